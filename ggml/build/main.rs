@@ -1,0 +1,18 @@
+//! Finds ggml's source and compiles it, optimised in every profile.
+
+#[cfg(feature = "bindgen")]
+mod bindings;
+mod compile;
+mod source;
+
+use std::{env, path::PathBuf};
+
+fn main() -> anyhow::Result<()> {
+    println!("cargo::rerun-if-changed=build");
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    let ggml = source::locate(&out_dir)?;
+    compile::compile(&ggml, &out_dir)?;
+    #[cfg(feature = "bindgen")]
+    bindings::generate(&ggml, &out_dir)?;
+    Ok(())
+}

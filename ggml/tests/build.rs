@@ -1,0 +1,47 @@
+//! What the build promises: the pinned version, the fast paths, the log and current bindings.
+
+use ggshape_sys::*;
+use std::{ffi::CStr, sync::Mutex};
+
+#[test]
+fn ggml_is_the_pinned_version_with_its_fast_paths() {
+    init().unwrap();
+    // SAFETY: these take no arguments, and the version is a static C string.
+    unsafe {
+        assert_eq!(CStr::from_ptr(ggml_version()), c"0.26.0");
+        assert_eq!(ggml_cpu_has_avx2() + ggml_cpu_has_neon(), 1);
+        assert_eq!(ggml_cpu_has_llamafile(), 1);
+    }
+}
+
+#[test]
+fn ggml_messages_reach_the_log_crate() {
+    struct Errors(Mutex<Vec<String>>);
+    impl log::Log for Errors {
+        fn enabled(&self, _: &log::Metadata) -> bool {
+            true
+        }
+        fn log(&self, record: &log::Record) {
+            let line = format!("{}: {}", record.target(), record.args());
+            self.0.lock().unwrap().push(line);
+        }
+        fn flush(&self) {}
+    }
+    static ERRORS: Errors = Errors(Mutex::new(Vec::new()));
+    log::set_logger(&ERRORS).unwrap();
+    log::set_max_level(log::LevelFilter::Error);
+
+    init().unwrap();
+    // SAFETY: the path is a C string, and names no library.
+    assert!(unsafe { ggml_backend_load(c"/no/such/backend.so".as_ptr()) }.is_null());
+    let lines = ERRORS.0.lock().unwrap();
+    assert!(lines[0].starts_with("ggml: ") && lines[0].contains("/no/such/backend.so"));
+}
+
+#[cfg(feature = "bindgen")]
+#[test]
+fn checked_in_bindings_are_current() {
+    let fresh = concat!(env!("OUT_DIR"), "/bindings.rs");
+    let is_current = std::fs::read_to_string(fresh).unwrap() == include_str!("../src/bindings.rs");
+    assert!(is_current, "copy {fresh} to ggml/src/bindings.rs");
+}
