@@ -1,0 +1,59 @@
+use crate::{Error, Result};
+use memmap2::Mmap;
+use std::{borrow::Cow, fs::File, ops, path::Path};
+
+/// The contents of one weight file.
+pub(crate) struct Bytes {
+    pub name: String,
+    storage: Storage,
+}
+
+enum Storage {
+    Mapped(Mmap),
+    Held(Cow<'static, [u8]>),
+}
+
+impl Bytes {
+    pub fn map(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(Error::io(path))?;
+        // SAFETY: `Checkpoint::open` documents that the file must not change while it is mapped.
+        let map = unsafe { Mmap::map(&file) }.map_err(Error::io(path))?;
+        Ok(Self { name: path.display().to_string(), storage: Storage::Mapped(map) })
+    }
+
+    pub fn hold(bytes: Cow<'static, [u8]>) -> Self {
+        Self { name: "the checkpoint in memory".into(), storage: Storage::Held(bytes) }
+    }
+
+    /// Whether using `len` of these bytes in place costs no more memory than a copy.
+    pub fn is_worth_lending(&self, len: usize) -> bool {
+        match self.storage {
+            // Touching one page maps its neighbours too.
+            Storage::Mapped(_) => len >= 64 << 10,
+            Storage::Held(Cow::Borrowed(_)) => true,
+            // One lent tensor would keep the whole vector alive.
+            Storage::Held(Cow::Owned(_)) => false,
+        }
+    }
+
+    /// Takes pages that have been copied out of the process's resident memory.
+    #[cfg_attr(not(unix), allow(unused_variables))]
+    pub fn release(&self, range: ops::Range<usize>) {
+        #[cfg(unix)]
+        if let Storage::Mapped(map) = &self.storage {
+            let advice = memmap2::UncheckedAdvice::DontNeed;
+            // SAFETY: the mapping is shared and read-only, so a later read gets the same bytes.
+            let _ = unsafe { map.unchecked_advise_range(advice, range.start, range.len()) };
+        }
+    }
+}
+
+impl ops::Deref for Bytes {
+    type Target = [u8];
+    fn deref(&self) -> &[u8] {
+        match &self.storage {
+            Storage::Mapped(map) => map,
+            Storage::Held(bytes) => bytes,
+        }
+    }
+}

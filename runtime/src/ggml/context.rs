@@ -1,0 +1,215 @@
+//! Owns ggml's tensor headers, and moves data in and out of their memory.
+
+use super::{Buffer, BufferType, Device, custom::CustomOp, string};
+use crate::{Error, Result};
+use ggshape_sys::*;
+use std::{ops::Range, ptr, sync::Arc};
+use tinyvec::ArrayVec;
+
+/// Sizes in ggml's order: the innermost axis first.
+pub(crate) type Extent = [usize; 4];
+
+/// A tensor's place in its [`Context`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Tensor(pub usize);
+
+struct Header {
+    raw: *mut ggml_tensor,
+    sources: ArrayVec<[Tensor; 6]>,
+    /// The tensor whose memory this one is: itself, unless it is a view.
+    owner: Tensor,
+}
+
+/// Tensors in the order that they were made, which is the order that they are computed in.
+#[derive(Default)]
+pub(crate) struct Context {
+    pools: Vec<HeaderPool>,
+    headers: Vec<Header>,
+    buffers: Vec<Arc<Buffer>>,
+    pub(super) custom_ops: Vec<Arc<CustomOp>>,
+}
+
+// SAFETY: the headers belong to this context alone, and ggml ties none of it to a thread.
+unsafe impl Send for Context {}
+
+/// A `ggml_context` that holds headers and no data.
+pub(super) struct HeaderPool(pub *mut ggml_context);
+
+impl HeaderPool {
+    pub fn new(mem_size: usize) -> Self {
+        // SAFETY: with no buffer given, ggml allocates its own.
+        Self(unsafe {
+            ggml_init(ggml_init_params { mem_size, mem_buffer: ptr::null_mut(), no_alloc: true })
+        })
+    }
+}
+
+impl Drop for HeaderPool {
+    fn drop(&mut self) {
+        // SAFETY: the pool is freed once, with whatever points into it.
+        unsafe { ggml_free(self.0) };
+    }
+}
+
+impl Context {
+    /// Adds the one tensor that `make` creates from `sources`.
+    pub(super) fn add_tensor(
+        &mut self,
+        sources: &[Tensor],
+        make: impl FnOnce(*mut ggml_context, &[*mut ggml_tensor]) -> *mut ggml_tensor,
+    ) -> Tensor {
+        // A ggml pool cannot grow, so a full one is followed by another.
+        const HEADERS_PER_POOL: usize = 128;
+        let id = Tensor(self.headers.len());
+        if id.0.is_multiple_of(HEADERS_PER_POOL) {
+            // SAFETY: this takes no arguments.
+            self.pools.push(HeaderPool::new(HEADERS_PER_POOL * unsafe { ggml_tensor_overhead() }));
+        }
+        let pointers: Vec<_> = sources.iter().map(|&source| self.raw(source)).collect();
+        let raw = make(self.pools[id.0 / HEADERS_PER_POOL].0, &pointers);
+        // SAFETY: ggml has just made this header.
+        let viewed = unsafe { (*raw).view_src };
+        let mut owners = sources.iter().map(|&source| self.owner(source));
+        let owner = owners.find(|&owner| self.raw(owner) == viewed).unwrap_or(id);
+        self.headers.push(Header { raw, sources: sources.iter().copied().collect(), owner });
+        id
+    }
+
+    pub(super) fn raw(&self, tensor: Tensor) -> *mut ggml_tensor {
+        self.headers[tensor.0].raw
+    }
+
+    pub(super) fn header(&self, tensor: Tensor) -> &ggml_tensor {
+        // SAFETY: the header lives in this context, and changes only through `&mut self`.
+        unsafe { &*self.raw(tensor) }
+    }
+
+    pub fn tensors(&self) -> impl ExactSizeIterator<Item = Tensor> + use<> {
+        (0..self.headers.len()).map(Tensor)
+    }
+
+    pub fn sources(&self, tensor: Tensor) -> &[Tensor] {
+        &self.headers[tensor.0].sources
+    }
+
+    pub fn owner(&self, tensor: Tensor) -> Tensor {
+        self.headers[tensor.0].owner
+    }
+
+    pub fn extent(&self, tensor: Tensor) -> Extent {
+        self.header(tensor).ne.map(|size| size as usize)
+    }
+
+    pub fn bytes(&self, tensor: Tensor) -> usize {
+        // SAFETY: the header is alive.
+        unsafe { ggml_nbytes(self.raw(tensor)) }
+    }
+
+    /// The room that a tensor takes in a buffer of this type.
+    pub fn footprint(&self, tensor: Tensor, kind: BufferType) -> usize {
+        // SAFETY: both are alive.
+        kind.padded(unsafe { ggml_backend_buft_get_alloc_size(kind.raw, self.raw(tensor)) })
+    }
+
+    /// Whether the op's result may overwrite its first source.
+    pub fn works_in_place(&self, tensor: Tensor) -> bool {
+        matches!(
+            self.header(tensor).op,
+            GGML_OP_ADD
+                | GGML_OP_SUB
+                | GGML_OP_MUL
+                | GGML_OP_DIV
+                | GGML_OP_SCALE
+                | GGML_OP_UNARY
+                | GGML_OP_RMS_NORM
+                | GGML_OP_ROPE
+                | GGML_OP_SOFT_MAX
+        )
+    }
+
+    /// Fails if the device cannot compute this tensor's op.
+    pub fn check_support(&self, tensor: Tensor, device: Device) -> Result<(), String> {
+        // SAFETY: both are alive, and an op's name is a static C string.
+        unsafe {
+            match ggml_backend_dev_supports_op(device.raw(), self.raw(tensor)) {
+                true => Ok(()),
+                false => Err(string(ggml_op_desc(self.raw(tensor)))),
+            }
+        }
+    }
+
+    /// Keeps ggml from fusing a tensor away.
+    pub fn mark_output(&mut self, tensor: Tensor) {
+        // SAFETY: the header is alive.
+        unsafe { ggml_set_output(self.raw(tensor)) };
+    }
+
+    /// Makes a weight count as repacked before it is loaded. Says whether ggml can repack it.
+    pub fn assume_repacked(&mut self, weight: Tensor, device: Device) -> bool {
+        let (Some(probe), raw) = (Buffer::repacking_probe(device), self.raw(weight)) else {
+            return false;
+        };
+        // SAFETY: both are alive, and this buffer type only looks at the header.
+        unsafe {
+            (*raw).buffer = probe.raw.as_ptr();
+            ggml_backend_buffer_init_tensor(probe.raw.as_ptr(), raw);
+            !(*raw).extra.is_null()
+        }
+    }
+
+    /// Gives a tensor its memory. Its views follow with [`Self::bind_views`].
+    pub fn bind(&mut self, tensor: Tensor, buffer: &Arc<Buffer>, offset: usize) -> Result<()> {
+        assert!(self.owner(tensor) == tensor && offset + self.bytes(tensor) <= buffer.len());
+        if !self.buffers.iter().any(|held| Arc::ptr_eq(held, buffer)) {
+            self.buffers.push(buffer.clone());
+        }
+        let raw = self.raw(tensor);
+        // SAFETY: the tensor lies within the buffer, which this context keeps alive.
+        status(unsafe {
+            let base = ggml_backend_buffer_get_base(buffer.raw.as_ptr());
+            (*raw).buffer = ptr::null_mut();
+            ggml_backend_tensor_alloc(
+                buffer.raw.as_ptr(),
+                raw,
+                base.wrapping_byte_add(buffer.skew + offset),
+            )
+        })
+    }
+
+    pub fn bind_views(&mut self) -> Result<()> {
+        let mut views = self.tensors().filter(|&tensor| self.owner(tensor) != tensor);
+        // SAFETY: a view lies within its owner, and ggml checks that the owner is bound.
+        views.try_for_each(|view| status(unsafe { ggml_backend_view_init(self.raw(view)) }))
+    }
+
+    pub fn write(&mut self, tensor: Tensor, offset: usize, bytes: &[u8]) {
+        let raw = self.bound(tensor, offset + bytes.len());
+        // SAFETY: the range lies within the bound tensor.
+        unsafe { ggml_backend_tensor_set(raw, bytes.as_ptr().cast(), offset, bytes.len()) };
+    }
+
+    pub fn read(&self, tensor: Tensor, bytes: &mut [u8]) {
+        let raw = self.bound(tensor, bytes.len());
+        // SAFETY: the range lies within the bound tensor.
+        unsafe { ggml_backend_tensor_get(raw, bytes.as_mut_ptr().cast(), 0, bytes.len()) };
+    }
+
+    pub fn zero(&mut self, tensor: Tensor, bytes: Range<usize>) {
+        let raw = self.bound(tensor, bytes.end);
+        // SAFETY: the range lies within the bound tensor.
+        unsafe { ggml_backend_tensor_memset(raw, 0, bytes.start, bytes.len()) };
+    }
+
+    fn bound(&self, tensor: Tensor, end: usize) -> *mut ggml_tensor {
+        assert!(!self.header(tensor).data.is_null() && end <= self.bytes(tensor));
+        self.raw(tensor)
+    }
+}
+
+pub(super) fn status(status: ggml_status) -> Result<()> {
+    if status == GGML_STATUS_SUCCESS {
+        return Ok(());
+    }
+    // SAFETY: every status has a static description.
+    Err(Error::Device(unsafe { string(ggml_status_to_string(status)) }))
+}

@@ -1,0 +1,143 @@
+//! Runs Rust kernels as nodes of a ggml graph, on ggml's threads.
+
+use super::{Context, Extent, Tensor};
+use bytemuck::Pod;
+use ggshape_sys::*;
+use std::{
+    ffi::{c_int, c_void},
+    marker::PhantomData,
+    ops::Range,
+    panic::{self, AssertUnwindSafe},
+    slice,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+/// Code that every thread runs at once, each on its own share of the result.
+pub(crate) trait Kernel: Send + Sync + 'static {
+    fn run(&self, operands: Operands, worker: Worker);
+}
+
+/// One of the threads that are inside a kernel.
+#[derive(Clone, Copy)]
+pub(crate) struct Worker {
+    index: usize,
+    count: usize,
+}
+
+impl Worker {
+    /// This worker's run of `0..jobs`. No two workers' shares overlap.
+    pub fn share(self, jobs: usize) -> Range<usize> {
+        jobs * self.index / self.count..jobs * (self.index + 1) / self.count
+    }
+
+    /// Every `count`th of `0..jobs`, for jobs whose cost grows. No two workers get the same one.
+    pub fn turns(self, jobs: usize) -> impl Iterator<Item = usize> {
+        (self.index..jobs).step_by(self.count)
+    }
+}
+
+/// A node's sources and result, all dense. The result overlaps no source.
+#[derive(Clone, Copy)]
+pub(crate) struct Operands<'a>(&'a ggml_tensor);
+
+impl<'a> Operands<'a> {
+    pub fn input<T: Pod>(self, index: usize) -> &'a [T] {
+        let Shared { start, len, .. } = self.state(index);
+        // SAFETY: a kernel writes only to its result, or to a source that it takes with `state`.
+        unsafe { slice::from_raw_parts(start, len) }
+    }
+
+    pub fn output<T: Pod>(self) -> Shared<'a, T> {
+        Shared::of(self.0)
+    }
+
+    /// A source that the kernel writes to.
+    pub fn state<T: Pod>(self, index: usize) -> Shared<'a, T> {
+        // SAFETY: a source that is set lives as long as its node.
+        Shared::of(unsafe { self.0.src[index].as_ref() }.expect("the node has this source"))
+    }
+}
+
+/// Memory that several workers write to, each in its own places.
+#[derive(Clone, Copy)]
+pub(crate) struct Shared<'a, T> {
+    start: *mut T,
+    len: usize,
+    memory: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Pod> Shared<'a, T> {
+    fn of(tensor: &'a ggml_tensor) -> Self {
+        let start = tensor.data.cast::<T>();
+        assert!(start.is_aligned());
+        let len = tensor.nb[3] * tensor.ne[3] as usize / size_of::<T>();
+        Self { start, len, memory: PhantomData }
+    }
+
+    /// # Safety
+    /// Nothing else may use these elements while the slice lives.
+    #[inline(always)]
+    pub unsafe fn part(self, offset: usize, len: usize) -> &'a mut [T] {
+        assert!(offset + len <= self.len);
+        // SAFETY: the range is in bounds, and the caller has it alone.
+        unsafe { slice::from_raw_parts_mut(self.start.add(offset), len) }
+    }
+}
+
+pub(super) struct CustomOp {
+    kernel: Box<dyn Kernel>,
+    panicked: AtomicBool,
+}
+
+impl Context {
+    /// Adds a node that `kernel` computes, on the CPU.
+    pub fn custom(
+        &mut self,
+        kernel: impl Kernel,
+        sources: &[Tensor],
+        kind: ggml_type,
+        ne: Extent,
+    ) -> Tensor {
+        let op = Arc::new(CustomOp { kernel: Box::new(kernel), panicked: AtomicBool::new(false) });
+        let user_data = Arc::as_ptr(&op).cast_mut().cast();
+        self.custom_ops.push(op);
+        let [ne0, ne1, ne2, ne3] = ne.map(|size| size as i64);
+        self.add_tensor(sources, |context, sources| {
+            let (list, count) = (sources.as_ptr().cast_mut(), sources.len() as c_int);
+            // SAFETY: ggml only reads the list, and this context keeps the op alive.
+            unsafe {
+                ggml_custom_4d(
+                    context,
+                    kind,
+                    ne0,
+                    ne1,
+                    ne2,
+                    ne3,
+                    list,
+                    count,
+                    Some(enter),
+                    GGML_N_TASKS_MAX,
+                    user_data,
+                )
+            }
+        })
+    }
+
+    /// Whether a kernel has panicked since this was last asked.
+    pub(super) fn take_panic(&self) -> bool {
+        let panicked = self.custom_ops.iter().filter(|op| op.panicked.load(Ordering::Relaxed));
+        panicked.map(|op| op.panicked.store(false, Ordering::Relaxed)).count() > 0
+    }
+}
+
+unsafe extern "C" fn enter(node: *mut ggml_tensor, index: c_int, count: c_int, op: *mut c_void) {
+    // SAFETY: ggml passes back the node and the op that `custom` gave it.
+    let (node, op) = unsafe { (&*node, &*op.cast::<CustomOp>()) };
+    let worker = Worker { index: index as usize, count: count as usize };
+    if panic::catch_unwind(AssertUnwindSafe(|| op.kernel.run(Operands(node), worker))).is_err() {
+        op.panicked.store(true, Ordering::Relaxed);
+    }
+}

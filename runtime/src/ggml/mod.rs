@@ -1,0 +1,26 @@
+//! The fence around ggml: each of its handles is one owning type, and every call to it is here.
+
+mod buffer;
+mod context;
+mod custom;
+mod device;
+mod executor;
+mod ops;
+mod pool;
+mod weight_type;
+
+pub(crate) use buffer::{Buffer, BufferType};
+pub(crate) use context::{Context, Extent, Tensor};
+pub(crate) use custom::{Kernel, Operands, Worker};
+pub use device::Device;
+pub(crate) use executor::{Executor, Schedule};
+pub use weight_type::WeightType;
+
+use std::ffi::{CStr, c_char};
+
+/// # Safety
+/// `text` points to a C string.
+unsafe fn string(text: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}

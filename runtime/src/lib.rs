@@ -1,0 +1,35 @@
+//! The untyped half of ggshape. Applications use the `ggshape` crate, which builds on this one.
+//!
+//! A [`Manifest`] lists a model's weights and state. A [`Blueprint`] decides from a
+//! [`Checkpoint`]'s header where each goes, measures [`Graph`]s, and loads the [`Weights`].
+//! A [`Session`] compiles graphs, keeps the state, and computes.
+
+mod arena;
+mod blueprint;
+mod checkpoint;
+mod error;
+mod ggml;
+mod graph;
+mod kernels;
+mod lower;
+mod manifest;
+mod memory;
+mod options;
+mod passes;
+mod program;
+mod session;
+mod shape;
+mod weights;
+
+pub use blueprint::Blueprint;
+pub use checkpoint::{Checkpoint, Config, Format, TensorInfo, read_json};
+pub use error::{Error, Origin, Result, WeightProblem};
+pub use ggml::{Device, WeightType};
+pub use graph::{Binary, Element, Graph, Node, NodeId, Op, Pairing, Unary, Window};
+pub use manifest::{Manifest, Role, StateDecl, StateId, WeightDecl, WeightId};
+pub use memory::Memory;
+pub use options::{Kernels, Options};
+pub use program::{Data, Input, Outputs};
+pub use session::{Entry, Session};
+pub use shape::{MAX_RANK, Shape};
+pub use weights::Weights;

@@ -1,0 +1,51 @@
+//! What a model keeps between calls: its weights and its state.
+
+use crate::Shape;
+
+/// A weight's place in its [`Manifest`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct WeightId(pub usize);
+
+/// A piece of state's place in its [`Manifest`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StateId(pub usize);
+
+/// The weights and state that a model's graphs may refer to.
+#[derive(Debug, Default)]
+#[allow(missing_docs)]
+pub struct Manifest {
+    pub weights: Vec<WeightDecl>,
+    pub states: Vec<StateDecl>,
+}
+
+/// One use of a checkpoint's tensor. Tied weights are two uses of the same tensor.
+#[derive(Debug)]
+pub struct WeightDecl {
+    /// The tensor's name in the checkpoint.
+    pub tensor: String,
+    /// The shape that it must have.
+    pub shape: Shape,
+    /// How graphs use it.
+    pub role: Role,
+}
+
+/// How graphs use a weight, which decides how it is laid out in memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// As an ordinary f32 tensor.
+    Values,
+    /// As the `[out, in]` matrix of a linear map. It stays in its stored type.
+    Projection,
+    /// As a matrix whose rows are looked up. It stays in its stored type.
+    Table,
+}
+
+/// Something that a session keeps between calls.
+#[derive(Debug, Clone, Copy)]
+pub enum StateDecl {
+    /// An f32 tensor that starts as zeros.
+    Tensor(Shape),
+    /// The keys and values of past positions.
+    #[allow(missing_docs)]
+    KvCache { capacity: usize, heads: usize, head_dim: usize },
+}

@@ -1,0 +1,64 @@
+use crate::{Device, Error, Result, WeightType, kernels::Level};
+use std::{num::NonZero, thread};
+
+/// How a model is loaded and run. `ggshape::Options` documents each field.
+#[derive(Debug, Clone, Default)]
+#[allow(missing_docs)]
+pub struct Options {
+    pub device: Option<Device>,
+    pub threads: Option<usize>,
+    pub weights: Option<WeightType>,
+    pub budget: Option<usize>,
+    pub kernels: Kernels,
+    pub owned: bool,
+}
+
+/// Which code computes on a CPU.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Kernels {
+    /// ggshape's kernels at the CPU's widest vectors, and ggml's for the other ops. An unoptimised
+    /// build uses ggml's alone.
+    #[default]
+    Best,
+    /// The same, but no wider than AVX2.
+    Avx2,
+    /// ggml's alone.
+    Ggml,
+}
+
+/// [`Options`] with every default filled in.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Target {
+    pub device: Device,
+    /// The cores that the process may use.
+    pub cores: usize,
+    pub threads: usize,
+    pub budget: usize,
+    /// The instruction set of the Rust kernels, where they are used.
+    pub level: Option<Level>,
+}
+
+impl Target {
+    pub fn new(options: &Options) -> Result<Self> {
+        let device = options.device.map_or_else(Device::cpu, Ok)?;
+        if options.threads == Some(0) {
+            return Err(Error::Config("the thread count must be at least 1".into()));
+        }
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        // ggml's threads spin while they wait for each other, so surplus ones are ruinous.
+        let most_threads = cores.min(ggshape_sys::GGML_MAX_N_THREADS as usize);
+        let level = match options.kernels {
+            _ if !device.is_cpu() => None,
+            Kernels::Best if cfg!(optimised) => Level::widest(),
+            Kernels::Best | Kernels::Ggml => None,
+            Kernels::Avx2 => Level::narrowest(),
+        };
+        Ok(Self {
+            device,
+            cores,
+            threads: options.threads.unwrap_or(cores).min(most_threads),
+            budget: options.budget.unwrap_or_else(|| device.memory_total()),
+            level,
+        })
+    }
+}

@@ -1,0 +1,157 @@
+//! One caller's state, compute buffer and compiled graphs.
+
+use crate::{
+    Error, Graph, Input, Memory, Outputs, Result, StateDecl, Weights,
+    ggml::{Buffer, BufferType, Executor},
+    program::Program,
+};
+use std::{any::TypeId, sync::Arc};
+
+/// Programs share the session's buffers, so each costs only its tensors' headers.
+const MAX_PROGRAMS: usize = 16;
+
+/// Identifies the function that a graph is built by. With the inputs' shapes, it must decide the
+/// graph.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Entry {
+    pub address: usize,
+    pub signature: TypeId,
+}
+
+/// Runs a model's graphs, one call at a time.
+pub struct Session {
+    executor: Executor,
+    /// In order of use. The last is the selected one.
+    programs: Vec<(Entry, Program)>,
+    state: Option<Arc<Buffer>>,
+    compute: Option<Arc<Buffer>>,
+    position: usize,
+    graphs_built: usize,
+    weights: Arc<Weights>,
+}
+
+impl Session {
+    /// A session that has allocated nothing yet.
+    pub fn new(weights: Arc<Weights>) -> Self {
+        Self {
+            executor: Executor::new(weights.layout.target),
+            programs: Vec::new(),
+            state: None,
+            compute: None,
+            position: 0,
+            graphs_built: 0,
+            weights,
+        }
+    }
+
+    /// Allocates now all that this graph can need.
+    pub fn reserve(&mut self, graph: Graph) -> Result<()> {
+        self.allocate(self.weights.layout.measure(graph)?).map(drop)
+    }
+
+    /// Selects the compiled graph that serves this call, if there is one.
+    pub fn select(&mut self, entry: Entry, inputs: &[Input]) -> bool {
+        let serves = |(key, program): &(Entry, Program)| {
+            *key == entry && program.serves(inputs, self.position)
+        };
+        let found = self.programs.iter().rposition(serves);
+        found.map(|index| self.programs[index..].rotate_left(1)).is_some()
+    }
+
+    /// Compiles a graph for the next call, and selects it.
+    pub fn compile(&mut self, entry: Entry, graph: Graph) -> Result<()> {
+        // An over-long input is refused before memory is found for it.
+        graph.positions.map_or(Ok(()), |(_, advance)| advance.check_room(self.position))?;
+        let mut program = Program::compile(graph, &self.weights.layout, self.position)?;
+        let (state, compute) = self.allocate(program.compute_bytes())?;
+        program.bind(&self.weights, &state, &compute)?;
+        if self.programs.len() == MAX_PROGRAMS {
+            self.programs.remove(0);
+        }
+        self.programs.push((entry, program));
+        self.graphs_built += 1;
+        Ok(())
+    }
+
+    /// Computes the selected graph.
+    pub fn run(&mut self, inputs: &[Input]) -> Result<Outputs<'_>> {
+        let position = self.position;
+        let Some((_, program)) =
+            self.programs.last_mut().filter(|(_, program)| program.serves(inputs, position))
+        else {
+            return Err(Error::Input("no graph is selected for these inputs".into()));
+        };
+        let advance = program.advance();
+        let outputs = program.run(&mut self.executor, inputs, position)?;
+        self.position += advance;
+        Ok(outputs)
+    }
+
+    /// How many positions of the context are used.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    /// Returns the state to how it started.
+    pub fn reset(&mut self) {
+        self.forget_from(0);
+    }
+
+    /// Forgets the positions from `position` on.
+    pub fn rewind(&mut self, position: usize) -> Result<()> {
+        let is_tensor = |state: &StateDecl| matches!(state, StateDecl::Tensor(_));
+        if self.weights.layout.manifest.states.iter().any(is_tensor) {
+            return Err(Error::Input(
+                "a `State` keeps no history, so this model can only be reset".into(),
+            ));
+        } else if position > self.position {
+            return Err(Error::Input(format!(
+                "cannot rewind from position {} to {position}",
+                self.position
+            )));
+        }
+        self.forget_from(position);
+        Ok(())
+    }
+
+    /// The sizes of the buffers that are allocated now.
+    pub fn memory(&self) -> Memory {
+        let len = |buffer: &Option<Arc<Buffer>>| buffer.as_ref().map_or(0, |buffer| buffer.len());
+        Memory { weights: self.weights.bytes, state: len(&self.state), compute: len(&self.compute) }
+    }
+
+    /// How many calls have had to build a graph.
+    pub fn graphs_built(&self) -> usize {
+        self.graphs_built
+    }
+
+    /// The state buffer, and a compute buffer of at least this size.
+    fn allocate(&mut self, compute_bytes: usize) -> Result<(Arc<Buffer>, Arc<Buffer>)> {
+        let layout = &self.weights.layout;
+        layout.check_budget(compute_bytes)?;
+        let kind = BufferType::of(layout.target.device);
+        let state =
+            self.state.take().map_or_else(|| Buffer::zeroed(kind, layout.state.bytes), Ok)?;
+        self.state = Some(state.clone());
+
+        let large_enough = self.compute.take().filter(|buffer| buffer.len() >= compute_bytes);
+        let compute = match large_enough {
+            Some(buffer) => buffer,
+            None => {
+                // They point into the old buffer, and would keep it alive beside the new one.
+                self.programs.clear();
+                Buffer::dense(kind, compute_bytes)?
+            }
+        };
+        self.compute = Some(compute.clone());
+        Ok((state, compute))
+    }
+
+    fn forget_from(&mut self, position: usize) {
+        if let Some(buffer) = &self.state {
+            self.weights.layout.state.clear(buffer, position..self.position);
+        }
+        self.position = position;
+    }
+}

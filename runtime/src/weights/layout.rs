@@ -1,0 +1,191 @@
+//! Decides, from a header, each weight's type, arrangement and place.
+
+use crate::{
+    Checkpoint, Error, Manifest, Options, Result, Role, Shape, TensorInfo, WeightDecl, WeightId,
+    WeightType,
+    ggml::{BufferType, Context, Tensor},
+    kernels::Panels,
+    lower::extent,
+    options::Target,
+};
+use std::collections::HashMap;
+
+/// How a weight's values are arranged in memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    /// Row after row.
+    Plain,
+    /// 16-bit floats held as f32: ggml would round activations to match them.
+    Widened,
+    /// Reordered by ggml for its own kernels.
+    Repacked,
+    /// Reordered for the Rust kernels.
+    Panels(Panels),
+}
+
+/// One copy of a checkpoint's tensor.
+pub(crate) struct Placement {
+    pub name: String,
+    pub shape: Shape,
+    /// The type in the file.
+    pub stored: WeightType,
+    /// The type after conversion.
+    pub kind: WeightType,
+    pub form: Form,
+    /// Where it starts in its buffer. Nothing, if it is used where the file has it.
+    pub offset: Option<usize>,
+}
+
+impl Placement {
+    /// Makes the tensor through which ggml sees this weight.
+    pub fn leaf(&self, context: &mut Context) -> Tensor {
+        match self.form {
+            Form::Plain | Form::Repacked => context.leaf(self.kind.0, extent(&self.shape)),
+            Form::Widened => context.leaf(WeightType::F32.0, extent(&self.shape)),
+            Form::Panels(panels) => {
+                context.leaf(ggshape_sys::GGML_TYPE_I8, [panels.bytes(), 1, 1, 1])
+            }
+        }
+    }
+}
+
+pub(crate) struct WeightLayout {
+    pub placements: Vec<Placement>,
+    /// Each weight's placement. Tied weights share one wherever its form serves both.
+    pub placement_of: Vec<usize>,
+    pub in_place_bytes: usize,
+    pub copied_bytes: usize,
+    pub repacked_bytes: usize,
+}
+
+impl WeightLayout {
+    pub fn new(
+        checkpoint: &Checkpoint,
+        manifest: &Manifest,
+        options: &Options,
+        target: &Target,
+    ) -> Result<Self> {
+        if let Some(kind) = options.weights.filter(|kind| !kind.is_convertible()) {
+            return Err(Error::Config(format!(
+                "converting to {kind} needs an importance matrix; quantise with llama.cpp and load its file"
+            )));
+        }
+        let mut layout = Self {
+            placements: Vec::new(),
+            placement_of: vec![0; manifest.weights.len()],
+            in_place_bytes: 0,
+            copied_bytes: 0,
+            repacked_bytes: 0,
+        };
+        // A table can be read in almost any form, so it comes last and takes what is there.
+        let mut weights: Vec<_> = manifest.weights.iter().enumerate().collect();
+        weights.sort_by_key(|(_, weight)| weight.role == Role::Table);
+        let mut copies: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (id, weight) in weights {
+            let (source, stored) = source(checkpoint, weight)?;
+            let mut wanted = choose_form(weight, stored, options.weights, target);
+            let copies = copies.entry(&weight.tensor).or_default();
+            let shared = copies.iter().copied().find(|&index| {
+                let Placement { kind, form, .. } = layout.placements[index];
+                let is_readable = weight.role == Role::Table && form != Form::Repacked;
+                kind == wanted.kind && (form == wanted.form || is_readable)
+            });
+            layout.placement_of[id] = shared.unwrap_or_else(|| {
+                wanted.offset = layout.reserve(&wanted, source, options, target);
+                copies.push(layout.placements.len());
+                layout.placements.push(wanted);
+                layout.placements.len() - 1
+            });
+        }
+        Ok(layout)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.in_place_bytes.saturating_add(self.copied_bytes).saturating_add(self.repacked_bytes)
+    }
+
+    pub fn placement(&self, WeightId(id): WeightId) -> &Placement {
+        &self.placements[self.placement_of[id]]
+    }
+
+    fn reserve(
+        &mut self,
+        weight: &Placement,
+        source: &TensorInfo,
+        options: &Options,
+        target: &Target,
+    ) -> Option<usize> {
+        let address = source.file.as_ptr().addr().wrapping_add(source.range.start);
+        let is_usable_as_it_is = target.device.is_cpu()
+            && (weight.form, weight.kind) == (Form::Plain, weight.stored)
+            && address.is_multiple_of(align_of::<f32>());
+        if is_usable_as_it_is && !options.owned && source.file.is_worth_lending(source.range.len())
+        {
+            self.in_place_bytes = self.in_place_bytes.saturating_add(source.range.len());
+            return None;
+        }
+        let mut context = Context::default();
+        let leaf = weight.leaf(&mut context);
+        let end = match weight.form {
+            Form::Repacked => &mut self.repacked_bytes,
+            _ => &mut self.copied_bytes,
+        };
+        let footprint = context.footprint(leaf, BufferType::of(target.device));
+        Some(std::mem::replace(end, end.saturating_add(footprint)))
+    }
+}
+
+fn source<'a>(
+    checkpoint: &'a Checkpoint,
+    weight: &WeightDecl,
+) -> Result<(&'a TensorInfo, WeightType)> {
+    /// Far above any real weight, and far below where byte counts overflow.
+    const MAX_ELEMENTS: usize = u32::MAX as usize * 16;
+    let WeightDecl { tensor, shape, .. } = weight;
+    let refuse = |problem: String| Err(Error::file(checkpoint.name(), problem));
+    if !(1..=MAX_ELEMENTS).contains(&shape.elements()) {
+        return refuse(format!(
+            "`{tensor}` is {shape:?}; a weight has from 1 to {MAX_ELEMENTS} values"
+        ));
+    }
+    match checkpoint.tensors().get(tensor) {
+        Some(info @ TensorInfo { stored: Ok(stored), .. }) if info.shape == **shape => {
+            Ok((info, *stored))
+        }
+        _ => refuse(format!("there is no weight `{tensor}` of shape {shape:?}")),
+    }
+}
+
+fn choose_form(
+    weight: &WeightDecl,
+    stored: WeightType,
+    requested: Option<WeightType>,
+    target: &Target,
+) -> Placement {
+    let WeightDecl { role, shape, .. } = *weight;
+    let has_whole_blocks = |kind: &WeightType| shape.width().is_multiple_of(kind.block_len());
+    let kind = match (role, requested) {
+        (Role::Values, _) => WeightType::F32,
+        (_, Some(kind)) => {
+            [kind, WeightType::Q8_0].into_iter().find(has_whole_blocks).unwrap_or(stored)
+        }
+        (_, None) => stored,
+    };
+    let name = weight.tensor.clone();
+    let mut placement = Placement { name, shape, stored, kind, form: Form::Plain, offset: None };
+    if role != Role::Projection {
+        return placement;
+    }
+    if let Some(panels) = target.level.and_then(|level| Panels::new(level, kind, shape)) {
+        placement.form = Form::Panels(panels);
+    } else if kind.is_quantised() {
+        let mut context = Context::default();
+        let leaf = placement.leaf(&mut context);
+        if context.assume_repacked(leaf, target.device) {
+            placement.form = Form::Repacked;
+        }
+    } else if kind != WeightType::F32 && target.level.is_none() {
+        placement.form = Form::Widened;
+    }
+    placement
+}

@@ -1,0 +1,135 @@
+//! Reads, converts and uploads weights, a few rows at a time so that loading takes no more memory
+//! than the result.
+
+use super::{Form, Placement};
+use crate::{
+    Checkpoint, Error, Result, TensorInfo, WeightType,
+    blueprint::Layout,
+    ggml::{Buffer, BufferType, Context},
+};
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    ops::Range,
+    sync::{Arc, Mutex},
+    thread,
+};
+
+/// A model's weights on their device. Any number of sessions can share them.
+pub struct Weights {
+    pub(crate) layout: Arc<Layout>,
+    /// Each placement's buffer and offset.
+    pub(crate) places: Vec<(Arc<Buffer>, usize)>,
+    pub(crate) bytes: usize,
+}
+
+/// Some rows of one weight, to be copied to its place.
+struct Job<'a> {
+    weight: &'a Placement,
+    source: &'a TensorInfo,
+    place: (Arc<Buffer>, usize),
+    rows: Range<usize>,
+}
+
+impl Weights {
+    pub(crate) fn load(checkpoint: &Checkpoint, layout: Arc<Layout>) -> Result<Self> {
+        let (plan, device) = (&layout.weights, layout.target.device);
+        let source = |weight: &Placement| &checkpoint.tensors()[&weight.name];
+        plan.placements.iter().try_for_each(|weight| source(weight).data().map(drop))?;
+
+        let allocate = |kind: Option<BufferType>, bytes| {
+            kind.filter(|_| bytes > 0).map(|kind| Buffer::dense(kind, bytes)).transpose()
+        };
+        let copied = allocate(Some(BufferType::of(device)), plan.copied_bytes)?;
+        let repacked = allocate(BufferType::repacking(device), plan.repacked_bytes)?;
+        let mut bytes = copied.iter().chain(&repacked).map(|buffer| buffer.len()).sum();
+
+        let (mut places, mut jobs, mut lent) = (Vec::new(), Vec::new(), HashMap::new());
+        for weight in &plan.placements {
+            let source = source(weight);
+            let Some(offset) = weight.offset else {
+                let file = lent
+                    .entry(Arc::as_ptr(&source.file))
+                    .or_insert_with(|| Buffer::lent(&source.file));
+                places.push((file.clone(), source.range.start));
+                bytes += source.range.len();
+                continue;
+            };
+            let buffer = if weight.form == Form::Repacked { &repacked } else { &copied };
+            let place = (buffer.clone().expect("the layout counted this weight"), offset);
+            jobs.extend(batches(weight).map(|rows| Job {
+                weight,
+                source,
+                place: place.clone(),
+                rows,
+            }));
+            places.push(place);
+        }
+
+        run_all(jobs, if device.is_cpu() { layout.target.threads } else { 1 })?;
+        Ok(Self { layout, places, bytes })
+    }
+}
+
+fn batches(weight: &Placement) -> impl Iterator<Item = Range<usize>> + use<> {
+    const VALUES_AT_ONCE: usize = 1 << 18;
+    let width = weight.shape.width();
+    let rows = weight.shape.elements() / width;
+    let step = match weight.form {
+        // ggml repacks a weight only as a whole.
+        Form::Repacked => rows,
+        Form::Panels(panels) => VALUES_AT_ONCE.div_ceil(width).next_multiple_of(panels.height()),
+        Form::Plain | Form::Widened => VALUES_AT_ONCE.div_ceil(width),
+    };
+    (0..rows).step_by(step).map(move |start| start..rows.min(start + step))
+}
+
+fn run_all(jobs: Vec<Job>, threads: usize) -> Result<()> {
+    let helpers = threads.min(jobs.len()).saturating_sub(1);
+    let jobs = Mutex::new(jobs.into_iter());
+    let work = || std::iter::from_fn(|| jobs.lock().ok()?.next()).try_for_each(Job::run);
+    thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (0..helpers).filter_map(spawn).collect();
+        let outcomes = [work()].into_iter();
+        outcomes
+            .chain(helpers.into_iter().map(|helper| helper.join().expect("no job panics")))
+            .collect()
+    })
+}
+
+impl Job<'_> {
+    fn run(self) -> Result<()> {
+        let Self { weight, source, place: (buffer, offset), rows } = self;
+        let (width, kind) = (weight.shape.width(), weight.kind);
+        let row_bytes = weight.stored.row_bytes(width);
+        let stored = rows.start * row_bytes..rows.end * row_bytes;
+
+        let convert = |data: &[u8], from: WeightType, to: WeightType| {
+            to.encode(&from.decode(data), width).map(Cow::Owned).ok_or_else(|| {
+                let problem = format!("`{}` has a value that {to} cannot hold", weight.name);
+                Error::file(&source.file.name, problem)
+            })
+        };
+        let mut data = Cow::Borrowed(&source.data()?[stored.clone()]);
+        if kind != weight.stored {
+            data = convert(&data, weight.stored, kind)?;
+        }
+        let mut row_bytes = kind.row_bytes(width);
+        match weight.form {
+            Form::Plain | Form::Repacked => {}
+            Form::Panels(panels) => data = panels.pack(&data).into(),
+            Form::Widened => {
+                data = convert(&data, kind, WeightType::F32)?;
+                row_bytes = WeightType::F32.row_bytes(width);
+            }
+        }
+
+        let mut context = Context::default();
+        let leaf = weight.leaf(&mut context);
+        context.bind(leaf, &buffer, offset)?;
+        context.write(leaf, rows.start * row_bytes, &data);
+        source.file.release(source.range.start + stored.start..source.range.start + stored.end);
+        Ok(())
+    }
+}
