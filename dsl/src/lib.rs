@@ -1,0 +1,75 @@
+//! Define a neural network in Rust, have `cargo check` prove that its shapes fit, and run it on ggml.
+//!
+//! ```
+//! use ggshape::prelude::*;
+//!
+//! dims!(Batch);
+//!
+//! model! {
+//!     pub Tiny: [Batch, 2] -> [Batch, 1] {
+//!         fc: Linear<2, 1>, relu,
+//!     }
+//! }
+//!
+//! let weights = Checkpoint::from_tensors([("fc.weight", &[1, 2][..], &[1.0, -1.0][..])])?;
+//! let model = Blueprint::<Tiny>::new(weights, Options::new())?.load()?;
+//! let scores = model.runner().run(&Array::new([2, 2], vec![5.0, 3.0, 3.0, 5.0])?)?;
+//! assert_eq!(*scores, [2.0, 0.0]);
+//! # Ok::<(), ggshape::Error>(())
+//! ```
+//!
+//! Start with [`model!`] or [`#[module]`](module) to define a model, [`Tensor`](struct@Tensor) for
+//! its ops, [`layers`] for its layers, and [`Model`] to run it.
+#![forbid(unsafe_code)]
+
+// The macros name this crate, and the layers use the macros.
+extern crate self as ggshape;
+
+mod array;
+mod io;
+pub mod layers;
+mod load;
+mod macros;
+mod model;
+mod ops;
+mod options;
+mod plan;
+mod runner;
+mod shape;
+mod state;
+mod tensor;
+mod trace;
+mod weights;
+
+pub use array::Array;
+pub use ggshape_runtime::{
+    Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
+    TensorInfo, WeightProblem, WeightType, read_json,
+};
+pub use io::{Feed, Forward, Inputs, Outputs};
+pub use load::{Configurable, Module, Repeat, Scope, Setting};
+pub use macros::*;
+pub use model::{Blueprint, Model};
+pub use ops::Operand;
+pub use options::Options;
+pub use plan::{Plan, PlanRow};
+pub use runner::Runner;
+pub use shape::*;
+pub use state::{State, positions};
+pub use tensor::{Below, Element, Tensor};
+pub use weights::{Param, Projection, Table};
+
+/// What most programs need: `use ggshape::prelude::*;`
+pub mod prelude {
+    pub use crate::{
+        Array, At, Below, Blueprint, Checkpoint, Dim, EndsWith, Extent, Format, Forward, Last,
+        Model, Named, Options, Pairing, Param, Repeat, Runner, State, Tensor, WeightType, Win,
+        With, dims, layers::*, model, module, positions,
+    };
+}
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::ops::fold;
+    pub use typenum;
+}

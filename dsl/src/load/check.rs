@@ -1,0 +1,132 @@
+//! Collects what a model's modules declare, binds their dims, and checks them against the header.
+
+use crate::{
+    Binding, Module, Options, Scope, Size, model::Definition, shape::Sizes, trace::Identity,
+};
+use ggshape_runtime::{
+    Checkpoint, Error, Manifest, Result, Role, StateDecl, WeightDecl, WeightProblem,
+};
+use std::{cell::RefCell, collections::HashSet, sync::Arc};
+
+pub(crate) enum StateKind {
+    Tensor,
+    KvCache,
+}
+
+pub(super) struct DeclaredWeight {
+    pub name: String,
+    pub sizes: Vec<Size>,
+    pub role: Role,
+}
+
+pub(crate) struct Declarations {
+    pub(super) model: Identity,
+    pub(super) sizes: Sizes,
+    pub(super) weights: Vec<DeclaredWeight>,
+    pub(super) states: Vec<(StateKind, Vec<Size>)>,
+    pub(super) ignored: HashSet<String>,
+    pub(super) failure: Option<Error>,
+    options: Options,
+}
+
+impl Declarations {
+    pub fn define<M: Module>(checkpoint: &Checkpoint, options: &Options) -> Result<Definition<M>> {
+        let mut sizes = Sizes::default();
+        options.dims.iter().try_for_each(|&binding| sizes.bind(binding))?;
+        let (weights, states, ignored, failure) = Default::default();
+        let (model, options) = (Identity::new(), options.clone());
+        let declarations =
+            RefCell::new(Self { model, sizes, weights, states, ignored, failure, options });
+        let module = Scope::root(checkpoint, &declarations).load();
+
+        let mut declarations = declarations.into_inner();
+        declarations.failure.take().map_or(Ok(()), Err)?;
+        declarations.bind_sizes(checkpoint)?;
+        let problems = declarations.problems(checkpoint);
+        if !problems.is_empty() {
+            return Err(Error::Weights { file: checkpoint.name().into(), problems });
+        }
+        let manifest = declarations.manifest().map_err(|problem| {
+            let advice =
+                "take it from the config with `#[config(..)]`, or set it with `Options::dim`";
+            Error::Config(format!("{}: {problem}; {advice}", checkpoint.name()))
+        })?;
+        Ok(Definition {
+            module,
+            manifest: Arc::new(manifest),
+            sizes: declarations.sizes,
+            id: model,
+        })
+    }
+
+    /// Binds a dim to the config's size, unless the options overrule or limit that.
+    pub(super) fn configure(&mut self, mut binding: Binding) -> Result<()> {
+        let is_same = |other: &&Binding| other.name.id == binding.name.id;
+        if self.options.dims.iter().any(|other| is_same(&other)) {
+            return Ok(());
+        }
+        let limits = self.options.limits.iter().filter(is_same);
+        binding.size = limits.fold(binding.size, |size, limit| size.min(limit.size));
+        self.sizes.bind(binding)
+    }
+
+    fn bind_sizes(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        let axes = self.weights.iter().filter_map(|weight| {
+            let found = &checkpoint.tensors().get(&weight.name)?.shape;
+            (found.len() == weight.sizes.len())
+                .then(|| weight.sizes.iter().zip(found.iter().copied()))
+        });
+        self.sizes.settle(&axes.flatten().collect::<Vec<_>>())
+    }
+
+    fn problems(&self, checkpoint: &Checkpoint) -> Vec<WeightProblem> {
+        let mut problems = Vec::new();
+        for DeclaredWeight { name, sizes, .. } in &self.weights {
+            let (expected, name) = (|| self.sizes.describe(sizes), name.clone());
+            let problem = match checkpoint
+                .tensors()
+                .get(&name)
+                .map(|info| (&info.shape, &info.stored))
+            {
+                None => WeightProblem::Missing { name, expected: expected() },
+                Some((found, _)) if !self.sizes.admits(sizes, found) => {
+                    WeightProblem::Misshapen { name, expected: expected(), found: found.clone() }
+                }
+                Some((_, Err(found))) => WeightProblem::WrongType { name, found: found.clone() },
+                Some(_) => continue,
+            };
+            problems.push(problem);
+        }
+        // Tied weights find the same problem twice.
+        let mut seen = HashSet::new();
+        problems.retain(|problem| seen.insert(problem.to_string()));
+
+        let used: HashSet<&String> =
+            self.weights.iter().map(|weight| &weight.name).chain(&self.ignored).collect();
+        let unused = checkpoint.tensors().iter().filter(|(name, _)| !used.contains(name));
+        problems.extend(unused.map(|(name, info)| WeightProblem::Unexpected {
+            name: name.clone(),
+            found: info.shape.clone(),
+        }));
+        problems
+    }
+
+    fn manifest(&self) -> Result<Manifest, String> {
+        let weights = self.weights.iter().map(|DeclaredWeight { name, sizes, role }| {
+            Ok(WeightDecl { tensor: name.clone(), shape: self.sizes.eval_all(sizes)?, role: *role })
+        });
+        let states = self.states.iter().map(|(kind, sizes)| {
+            let shape = self.sizes.eval_all(sizes)?;
+            Ok(match kind {
+                StateKind::Tensor => StateDecl::Tensor(shape),
+                StateKind::KvCache => {
+                    StateDecl::KvCache { capacity: shape[0], heads: shape[1], head_dim: shape[2] }
+                }
+            })
+        });
+        Ok(Manifest {
+            weights: weights.collect::<Result<_, String>>()?,
+            states: states.collect::<Result<_, String>>()?,
+        })
+    }
+}

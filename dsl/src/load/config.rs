@@ -1,0 +1,117 @@
+//! Sizes and settings from a checkpoint's config.
+
+use crate::{Module, Named, Scope};
+use ggshape_runtime::Format;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::{any::type_name, rc::Rc};
+
+/// A value, other than a size, that a model takes from its config.
+///
+/// `#[config(..)]` sets it, and any module below that reads it by having a field of its type. A
+/// value that does not deserialise is an error, so an enum lists exactly what is supported.
+pub trait Setting: Clone + Default + DeserializeOwned + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Setting> Module for T {
+    fn load(scope: Scope<'_>) -> Self {
+        let value = scope.settings.iter().rev().find_map(|setting| setting.downcast_ref().cloned());
+        value.unwrap_or_else(|| {
+            let (field, name) = (&scope.fields, short_name::<T>());
+            scope.fail(format!(
+                "`{field}` needs a value: put `#[config({name} = ..)]` on the model"
+            ));
+            T::default()
+        })
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Module for Format {
+    fn load(scope: Scope<'_>) -> Self {
+        scope.checkpoint.format()
+    }
+}
+
+/// What `#[config(..)]` can set: a named dim or a [`Setting`]. `Kind` tells the two apart.
+#[diagnostic::on_unimplemented(
+    message = "a config cannot set `{Self}`",
+    label = "expected a name from `dims!`, or a setting"
+)]
+pub trait Configurable<Kind> {
+    #[doc(hidden)]
+    fn set(scope: &mut Scope, value: Option<Value>) -> Result<(), String>;
+}
+
+pub struct AsDim;
+pub struct AsSetting;
+
+#[diagnostic::do_not_recommend]
+impl<D: Named> Configurable<AsDim> for D {
+    fn set(scope: &mut Scope, value: Option<Value>) -> Result<(), String> {
+        let size = value.map(|value| {
+            // Some writers give every number a decimal point.
+            let whole = value.as_f64().filter(|size| size.fract() == 0.0 && *size >= 1.0);
+            whole.map(|size| size as usize).ok_or("it must be a whole number above 0")
+        });
+        let Some(size) = size.transpose()? else { return Ok(()) };
+        scope
+            .declarations
+            .borrow_mut()
+            .configure(D::default().is(size))
+            .map_err(|error| error.to_string())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Setting> Configurable<AsSetting> for T {
+    fn set(scope: &mut Scope, value: Option<Value>) -> Result<(), String> {
+        let value = value.ok_or("the model needs one")?;
+        scope.settings.push(Rc::new(T::deserialize(value).map_err(|error| error.to_string())?));
+        Ok(())
+    }
+}
+
+impl Scope<'_> {
+    /// Sets a dim, or a setting from here down, from the first of the keys that the config has, or
+    /// else from the default.
+    pub fn configure<T: Configurable<Kind>, Kind>(
+        mut self,
+        keys: &[&str],
+        default: Option<Value>,
+    ) -> Self {
+        let found = keys.iter().find_map(|key| Some((key, self.checkpoint.config().get(key)?)));
+        if let Err(problem) = T::set(&mut self, found.clone().map(|(_, value)| value).or(default)) {
+            self.fail(match found {
+                Some((key, value)) => format!("`{key}` is {value}: {problem}"),
+                None => format!(
+                    "for `{}`, the config has none of {keys:?}: {problem}",
+                    short_name::<T>()
+                ),
+            });
+        }
+        self
+    }
+
+    /// Makes loading fail if the config gives one of the keys a value that is not supported.
+    pub fn require(self, keys: &[&str], supported: &[Value]) -> Self {
+        for key in keys {
+            let Some(value) = self.checkpoint.config().get(key) else { continue };
+            let is_same = |other: &Value| {
+                *other == value || value.is_number() && other.as_f64() == value.as_f64()
+            };
+            if !supported.iter().any(is_same) {
+                let supported: Vec<String> = supported.iter().map(Value::to_string).collect();
+                self.fail(format!(
+                    "`{key}` is {value}, and this model supports only {}",
+                    supported.join(" or ")
+                ));
+            }
+        }
+        self
+    }
+}
+
+fn short_name<T>() -> &'static str {
+    type_name::<T>().rsplit("::").next().unwrap_or_default()
+}

@@ -1,0 +1,11 @@
+//! Matches a model's fields to a checkpoint's header.
+
+mod check;
+mod config;
+mod module;
+mod scope;
+
+pub(crate) use check::{Declarations, StateKind};
+pub use config::{Configurable, Setting};
+pub use module::{Module, Repeat};
+pub use scope::Scope;

@@ -1,0 +1,66 @@
+use crate::{Dim, Scope};
+use std::{marker::PhantomData, ops::Deref, slice};
+
+/// A model or a part of one. [`#[module]`](crate::module) implements it for a struct.
+///
+/// Loading only declares what the module needs. Every problem is reported afterwards, together.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be part of a model",
+    label = "expected a layer, a `Param![..]`, a `State![..]` or a setting",
+    note = "mark a struct of your own with `#[module]`"
+)]
+pub trait Module: Sized + Send + Sync + 'static {
+    /// Makes the module from its place in the checkpoint.
+    fn load(scope: Scope<'_>) -> Self;
+}
+
+/// Present if the checkpoint has any tensor under its name.
+#[diagnostic::do_not_recommend]
+impl<M: Module> Module for Option<M> {
+    fn load(scope: Scope<'_>) -> Self {
+        scope.is_present().then(|| scope.load())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send + Sync + 'static> Module for PhantomData<T> {
+    fn load(_: Scope<'_>) -> Self {
+        Self
+    }
+}
+
+/// A model with no weights, for running plain functions with [`Runner::call`](crate::Runner::call).
+#[diagnostic::do_not_recommend]
+impl Module for () {
+    fn load(_: Scope<'_>) -> Self {}
+}
+
+/// `Count` modules, named `0`, `1` and so on. An unbound `Count` is taken from the checkpoint.
+pub struct Repeat<M, Count> {
+    modules: Vec<M>,
+    count: PhantomData<Count>,
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: Module, Count: Dim> Module for Repeat<M, Count> {
+    fn load(scope: Scope<'_>) -> Self {
+        let indices = 0..scope.count(&Count::size());
+        let modules = indices.map(|index| scope.child(&index.to_string()).load()).collect();
+        Self { modules, count: PhantomData }
+    }
+}
+
+impl<M, Count> Deref for Repeat<M, Count> {
+    type Target = [M];
+    fn deref(&self) -> &[M] {
+        &self.modules
+    }
+}
+
+impl<'a, M, Count> IntoIterator for &'a Repeat<M, Count> {
+    type Item = &'a M;
+    type IntoIter = slice::Iter<'a, M>;
+    fn into_iter(self) -> Self::IntoIter {
+        self.modules.iter()
+    }
+}

@@ -1,0 +1,150 @@
+use super::{Declarations, StateKind, check::DeclaredWeight};
+use crate::{Module, Size, shape::Solved, trace::Owner};
+use ggshape_runtime::{Checkpoint, Error, Format, Role, StateId, WeightId};
+use std::{any::Any, cell::RefCell, ops::Bound, rc::Rc};
+
+/// Far above any real stack of layers, and low enough that a wrong config fails quickly.
+const MAX_REPEATS: usize = 10_000;
+
+/// A module's place in a checkpoint. [`#[module]`](crate::module) generates the calls on it.
+///
+/// ```
+/// use ggshape::{Fixed, Module, Scope, layers::Linear};
+///
+/// struct Probe {
+///     fc: Linear<Fixed<4>, Fixed<2>>,
+/// }
+///
+/// impl Module for Probe {
+///     fn load(scope: Scope<'_>) -> Self {
+///         Self { fc: scope.child("fc").load() }
+///     }
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Scope<'a> {
+    pub(super) checkpoint: &'a Checkpoint,
+    pub(super) declarations: &'a RefCell<Declarations>,
+    /// The path of fields that leads here.
+    pub(super) fields: String,
+    /// The name in the checkpoint, then the names of what it is tied to.
+    names: Vec<String>,
+    /// The settings in force. A later one hides an earlier one of its type.
+    pub(super) settings: Vec<Rc<dyn Any>>,
+}
+
+fn join(path: &str, part: &str) -> String {
+    let separator = if path.is_empty() || part.is_empty() { "" } else { "." };
+    format!("{path}{separator}{part}")
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn root(
+        checkpoint: &'a Checkpoint,
+        declarations: &'a RefCell<Declarations>,
+    ) -> Self {
+        Self {
+            checkpoint,
+            declarations,
+            fields: String::new(),
+            names: vec![String::new()],
+            settings: Vec::new(),
+        }
+    }
+
+    /// Loads a module from here.
+    pub fn load<M: Module>(self) -> M {
+        M::load(self)
+    }
+
+    /// The place of a field that has its own name in the checkpoint.
+    pub fn child(&self, field: &str) -> Self {
+        self.renamed(field, field, field)
+    }
+
+    /// The place of a field that is `name` in safetensors and `gguf` in GGUF.
+    pub fn renamed(&self, field: &str, name: &str, gguf: &str) -> Self {
+        let part = if self.checkpoint.format() == Format::Gguf { gguf } else { name };
+        let names = self.names.iter().map(|name| join(name, part)).collect();
+        Self { fields: join(&self.fields, field), names, ..self.clone() }
+    }
+
+    /// Takes weights that the checkpoint lacks here from `other`, unless the config sets one of the
+    /// keys to false.
+    pub fn tied(mut self, other: &Self, keys: &[&str]) -> Self {
+        if !keys.iter().any(|key| self.checkpoint.config().get(key) == Some(false.into())) {
+            self.names.extend_from_slice(&other.names);
+        }
+        self
+    }
+
+    /// Lets the checkpoint have a tensor of this name, below here, that nothing uses.
+    pub fn ignore(self, name: &str) -> Self {
+        self.declarations.borrow_mut().ignored.insert(join(&self.names[0], name));
+        self
+    }
+
+    pub(crate) fn owner(&self) -> Owner {
+        let layer = self.fields.rsplit_once('.').map_or(&*self.fields, |(layer, _)| layer);
+        Owner { model: self.declarations.borrow().model, layer: layer.into() }
+    }
+
+    pub(crate) fn declare_weight(&self, sizes: Vec<Size>, role: Role) -> WeightId {
+        let name = self.names.iter().find(|name| self.checkpoint.tensors().contains_key(*name));
+        let weights = &mut self.declarations.borrow_mut().weights;
+        weights.push(DeclaredWeight { name: name.unwrap_or(&self.names[0]).clone(), sizes, role });
+        WeightId(weights.len() - 1)
+    }
+
+    pub(crate) fn declare_state(&self, kind: StateKind, sizes: Vec<Size>) -> StateId {
+        let states = &mut self.declarations.borrow_mut().states;
+        states.push((kind, sizes));
+        StateId(states.len() - 1)
+    }
+
+    pub(super) fn is_present(&self) -> bool {
+        let is_tensor = |name| self.checkpoint.tensors().contains_key(name);
+        self.names.iter().any(is_tensor) || self.names_below().next().is_some()
+    }
+
+    /// How many numbered children there are: `size` if that is known, or else as many as the
+    /// checkpoint has.
+    pub(super) fn count(&self, size: &Size) -> usize {
+        let known = self.declarations.borrow().sizes.eval(size);
+        let count = known.unwrap_or_else(|_| {
+            let indices =
+                self.names_below().filter_map(|rest| rest.split('.').next()?.parse().ok());
+            let count = indices.max().unwrap_or(0usize).saturating_add(1);
+            let sizes = &mut self.declarations.borrow_mut().sizes;
+            if let Solved::Gives(binding) = sizes.solve(size, count) {
+                sizes.bind(binding).expect("`solve` gives only unbound names");
+            }
+            count
+        });
+        if count > MAX_REPEATS {
+            self.fail(format!(
+                "`{}` would have {count} blocks; the limit is {MAX_REPEATS}",
+                self.fields
+            ));
+        }
+        // After a failure the model is thrown away, so there is no need to build the rest.
+        if self.declarations.borrow().failure.is_some() { 0 } else { count }
+    }
+
+    /// Keeps the first failure, to be returned once the model has been walked.
+    pub(super) fn fail(&self, problem: String) {
+        let error = Error::Config(format!("{}: {problem}", self.checkpoint.name()));
+        self.declarations.borrow_mut().failure.get_or_insert(error);
+    }
+
+    /// What follows this scope's name in each tensor name that starts with it.
+    fn names_below(&self) -> impl Iterator<Item = &'a str> {
+        let tensors = self.checkpoint.tensors();
+        self.names.iter().flat_map(move |name| {
+            let prefix = if name.is_empty() { String::new() } else { format!("{name}.") };
+            let from_prefix =
+                tensors.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
+            from_prefix.map_while(move |(name, _)| name.strip_prefix(&prefix))
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! The macros, documented here so that their examples can use this crate.
+
+/// Declares named dims. Different names never mix, even at equal size.
+///
+/// ```
+/// # use ggshape::prelude::*;
+/// dims!(
+///     /// Bound at load, from the checkpoint, or on each call, from the inputs.
+///     Heads,
+///     KvHeads,
+///     HeadDim,
+///     Side = 28,
+///     Embed = Heads * HeadDim,
+///     Group = Heads / KvHeads,
+/// );
+/// ```
+///
+/// Each name is a public unit struct. An equation gives a name its size, or is checked if the size
+/// is bound as well. It also lets [`Tensor::split_axis`] and [`Tensor::merge_into`] cross it.
+pub use ggshape_macros::dims;
+
+/// Declares a model as a list of steps, and generates its struct, weight names and `forward`.
+///
+/// ```
+/// # use ggshape::prelude::*;
+/// dims!(Batch);
+///
+/// model! {
+///     Block<Width: Dim>: [Batch, Width] -> [Batch, Width] {
+///         residual { up: Linear<Width, 256>, relu, down: Linear<256, Width> },
+///     }
+///
+///     pub Net: [Batch, 1, 28, 28] -> [Batch, 10] {
+///         conv: Conv2d<1, 8, Win<3, 1, 1>>, relu, max_pool(Win<2, 2>),
+///         flatten,
+///         fc: Linear<1568, 64>,
+///         blocks: Repeat<Block<64>, 4>,
+///         #[weight(name = "classifier")]
+///         head: Linear<64, 10>, softmax(Last),
+///     }
+/// }
+/// ```
+///
+/// | Step | Does |
+/// |---|---|
+/// | `name: Type` | Adds a field, and calls its `forward`. A [`Repeat`](crate::Repeat) calls each block's. |
+/// | `op`, `op(arguments)` | Calls that method of [`Tensor`](struct@crate::Tensor). |
+/// | `residual { steps }` | Adds the steps' result to their input. |
+///
+/// If the first generic argument of the layer after `flatten` is a literal, the flattened axes must
+/// multiply to it. The model and its layers take the attributes of [`#[module]`](module).
+pub use ggshape_macros::model;
+
+/// Makes a struct a [`Module`](crate::Module), whose fields name its weights.
+///
+/// ```
+/// # use ggshape::prelude::*;
+/// dims!(Vocab, Embed, Heads, HeadDim);
+///
+/// #[module]
+/// #[config(Heads = "n_head", NormEps = "norm_eps" | 1e-5, "activation" == "silu")]
+/// struct Net {
+///     #[weight(name = "model.embed", gguf = "token_embd")]
+///     embed: Embedding<Vocab, Embed>,
+///     norm: RmsNorm<Embed>,
+///     query: Linear<Embed, { Heads * HeadDim }>,
+///     gain: Option<Param![Embed]>,
+///     #[weight(tied = embed)]
+///     head: Linear<Embed, Vocab>,
+/// }
+/// ```
+///
+/// Among a field's generic arguments, literals and products in braces become dims. For a real const
+/// argument, write the literal in braces: `Layer<{ 3 }>`.
+///
+/// | Attribute | Meaning |
+/// |---|---|
+/// | `#[weight(name = "a.b")]` | The field's name in the file. `""` adds nothing to the path. |
+/// | `#[weight(gguf = "c")]` | Its name in a GGUF file, if that differs. |
+/// | `#[weight(tied = field)]` | Weights that the file lacks are those of the other field. |
+/// | `#[weight(tied = field if "key")]` | The same, unless the config sets `key` to false. |
+/// | `#[weight(ignore = "a.b")]` | The file may have this tensor too. |
+/// | `#[config(Name = "key" \| "other" \| 4)]` | Binds a dim or a [`Setting`](crate::Setting) to the first key that the config has, or else to the literal. A dim with neither takes its size from the weights. |
+/// | `#[config("key" \| "other" == "a" \| "b")]` | Loading fails if one of the keys has another value. |
+///
+/// `ignore` and `config` go on the struct or on a field, and a setting holds for all below it.
+pub use ggshape_macros::module;
+
+/// A tensor's type: `Tensor![Batch, 3, Heads * HeadDim]`, or `Tensor![Seq; Below<Vocab>]` for indices.
+pub use ggshape_macros::Tensor;
+
+/// A host array's type, written as for [`Tensor!`].
+pub use ggshape_macros::Array;
+
+/// A weight's type: `Param![Out, In]`.
+pub use ggshape_macros::Param;
+
+/// The type of a tensor that lives across calls: `State![Hidden]`.
+pub use ggshape_macros::State;

@@ -1,0 +1,68 @@
+use crate::{Binding, Device, Kernels, WeightType};
+
+/// How a model is loaded and run. The defaults suit most programs.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Options {
+    pub(crate) runtime: ggshape_runtime::Options,
+    pub(crate) dims: Vec<Binding>,
+    pub(crate) limits: Vec<Binding>,
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Where the model is held and computed. The default is the CPU.
+    pub fn device(mut self, device: Device) -> Self {
+        self.runtime.device = Some(device);
+        self
+    }
+
+    /// The most threads that a call uses. It never uses more than the cores that the process has,
+    /// by its affinity and its cgroup's quota, and that is the default.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.runtime.threads = Some(threads);
+        self
+    }
+
+    /// Converts the matrices of linear and embedding layers as they load. One whose rows are no
+    /// whole number of the type's blocks becomes Q8_0 or, failing that too, stays as it is.
+    pub fn weights(mut self, kind: WeightType) -> Self {
+        self.runtime.weights = Some(kind);
+        self
+    }
+
+    /// The most bytes that the weights and one runner may take. The default is the device's memory.
+    pub fn budget(mut self, bytes: usize) -> Self {
+        self.runtime.budget = Some(bytes);
+        self
+    }
+
+    /// Copies every weight, so that the model does not depend on its file once it is loaded.
+    pub fn owned(mut self) -> Self {
+        self.runtime.owned = true;
+        self
+    }
+
+    /// Which code computes on a CPU.
+    pub fn kernels(mut self, kernels: Kernels) -> Self {
+        self.runtime.kernels = kernels;
+        self
+    }
+
+    /// Binds a dim, whatever the config says: `.dim(Context.is(4096))`.
+    pub fn dim(mut self, binding: Binding) -> Self {
+        self.dims.retain(|earlier| earlier.name.id != binding.name.id);
+        self.dims.push(binding);
+        self
+    }
+
+    /// Lowers the size that the config gives a dim, if it is larger: `.at_most(Context.is(4096))`.
+    pub fn at_most(mut self, binding: Binding) -> Self {
+        self.limits.push(binding);
+        self
+    }
+}

@@ -1,0 +1,92 @@
+use crate::{
+    Binding, Feed, Forward, Inputs, Memory, Model, Outputs,
+    io::{InputList, LentVectors, Reader},
+    model::Definition,
+};
+use ggshape_runtime::{Entry, Result, Session};
+use std::{any::TypeId, sync::Arc};
+
+/// Runs a model. It owns the state, the compute buffer and the graphs of its 16 latest kinds of
+/// call, so a repeated call builds and allocates nothing. It still works after an error.
+pub struct Runner<M> {
+    definition: Arc<Definition<M>>,
+    session: Session,
+    lent: LentVectors,
+}
+
+impl<M: Forward> Runner<M> {
+    /// Runs the model's [`Forward`]. The inputs bind the dims that are not bound yet.
+    #[track_caller]
+    pub fn run<'a>(
+        &mut self,
+        input: impl Feed<'a, M::Input>,
+    ) -> Result<<M::Output as Outputs>::Host> {
+        self.call(M::forward, input)
+    }
+
+    /// Allocates now what [`Blueprint::plan`](crate::Blueprint::plan) measures for these sizes.
+    #[track_caller]
+    pub fn reserve(&mut self, sizes: &[Binding]) -> Result<()> {
+        self.reserve_call(M::forward, sizes)
+    }
+}
+
+impl<M> Runner<M> {
+    pub(crate) fn new(model: &Model<M>) -> Self {
+        let session = Session::new(model.weights.clone());
+        Self { definition: model.definition.clone(), session, lent: LentVectors::default() }
+    }
+
+    /// Runs any function of the model: a method, or a closure that captures nothing.
+    #[track_caller]
+    pub fn call<'a, I: Inputs, O: Outputs>(
+        &mut self,
+        function: fn(&M, I) -> O,
+        input: impl Feed<'a, I>,
+    ) -> Result<O::Host> {
+        let mut inputs = InputList::new();
+        input.feed(&mut inputs);
+        let entry = Entry { address: function as usize, signature: TypeId::of::<(I, O)>() };
+        if !self.session.select(entry, &inputs) {
+            self.session.compile(entry, self.definition.trace_call(function, &inputs)?.graph)?;
+        }
+        let outputs = self.session.run(&inputs)?;
+        Ok(O::read(&mut Reader { outputs, lent: &mut self.lent, next: 0 }))
+    }
+
+    /// [`Self::reserve`] for any function of the model.
+    #[track_caller]
+    pub fn reserve_call<I: Inputs, O: Outputs>(
+        &mut self,
+        function: fn(&M, I) -> O,
+        sizes: &[Binding],
+    ) -> Result<()> {
+        self.session.reserve(self.definition.trace_sized(function, sizes)?.graph)
+    }
+
+    /// Returns the state to how it started, and keeps the graphs.
+    pub fn reset(&mut self) {
+        self.session.reset();
+    }
+
+    /// How many [`positions`](crate::positions) of the context are used.
+    pub fn position(&self) -> usize {
+        self.session.position()
+    }
+
+    /// Forgets the positions from `position` on. A model with a [`State`](struct@crate::State) can
+    /// only be reset.
+    pub fn rewind(&mut self, position: usize) -> Result<()> {
+        self.session.rewind(position)
+    }
+
+    /// The sizes of the buffers that the model and this runner hold now.
+    pub fn memory(&self) -> Memory {
+        self.session.memory()
+    }
+
+    /// How many calls have had to build a graph.
+    pub fn graphs_built(&self) -> usize {
+        self.session.graphs_built()
+    }
+}

@@ -1,0 +1,97 @@
+use crate::{
+    Dim, PlanRow, Shape, Size,
+    trace::{Trace, Value, record},
+};
+use ggshape_runtime::{Data, NodeId, Op, Result};
+use std::{fmt, marker::PhantomData};
+
+/// A value in a model's graph, with its shape in its type. Write the type with [`Tensor!`].
+///
+/// It is a `Copy` handle, and means something only within the call that made it. Ops that are wrong
+/// in a way that types cannot see make that call return an error.
+#[must_use = "an op does nothing unless its result is used"]
+pub struct Tensor<S, E = f32> {
+    pub(crate) value: Value,
+    kind: PhantomData<fn() -> (S, E)>,
+}
+
+/// What a tensor holds: `f32`, or indices [`Below`] a bound.
+#[diagnostic::on_unimplemented(
+    message = "a tensor cannot hold `{Self}`",
+    note = "it holds `f32`, or indices such as `Below<Vocab>`"
+)]
+pub trait Element: 'static {
+    /// One element in host memory.
+    type Host: bytemuck::Pod + Send + Sync + fmt::Debug + PartialEq;
+    #[doc(hidden)]
+    fn bound() -> Option<Size>;
+    #[doc(hidden)]
+    fn data(values: &[Self::Host]) -> Data<'_>;
+}
+
+impl Element for f32 {
+    type Host = f32;
+    fn bound() -> Option<Size> {
+        None
+    }
+    fn data(values: &[f32]) -> Data<'_> {
+        Data::F32(values)
+    }
+}
+
+/// An index below the dim `Bound`: a `u32` on the host, checked on its way in.
+pub struct Below<Bound>(PhantomData<Bound>);
+
+impl<Bound: Dim> Element for Below<Bound> {
+    type Host = u32;
+    fn bound() -> Option<Size> {
+        Some(Bound::size())
+    }
+    fn data(values: &[u32]) -> Data<'_> {
+        Data::Index(values)
+    }
+}
+
+impl<S, E> Clone for Tensor<S, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S, E> Copy for Tensor<S, E> {}
+
+impl<S: Shape, E> fmt::Debug for Tensor<S, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let axes: Vec<String> = S::sizes().iter().map(Size::to_string).collect();
+        write!(f, "Tensor![{}]", axes.join(", "))
+    }
+}
+
+impl<S, E> Tensor<S, E> {
+    pub(crate) fn of(value: Value) -> Self {
+        Self { value, kind: PhantomData }
+    }
+
+    #[track_caller]
+    pub(crate) fn record(step: impl FnOnce(&mut Trace) -> Result<NodeId>) -> Self {
+        Self::of(record(step))
+    }
+
+    /// An op whose only operand is this tensor.
+    #[track_caller]
+    pub(crate) fn apply<Out>(self, op: Op) -> Tensor<Out, E> {
+        Tensor::record(|trace| trace.apply(op, [self.value]))
+    }
+
+    /// Gives this tensor a row in the model's [`Plan`](crate::Plan). Layers do so for their results.
+    #[track_caller]
+    pub fn label(self, name: &str) -> Self {
+        Self::record(|trace| {
+            let node = trace.node(self.value)?;
+            let (shape, parameters) =
+                (trace.shape(node).to_vec(), std::mem::take(&mut trace.parameters));
+            trace.rows.push(PlanRow { name: name.into(), shape, parameters });
+            Ok(node)
+        })
+    }
+}

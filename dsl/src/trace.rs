@@ -1,0 +1,150 @@
+//! Records a `forward` into a graph.
+//!
+//! The graph is thread-local, so that a tensor is a `Copy` handle and ops need no context. The first
+//! failure is kept and later ops do nothing, so that forward code needs no `?`.
+
+use crate::{Dim, PlanRow, shape::Sizes};
+use ggshape_runtime::{Error, Graph, NodeId, Op, Origin, Result, Shape};
+use std::{
+    cell::RefCell,
+    panic::Location,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+/// Tells one model, or one trace, from every other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Identity(u64);
+
+impl Identity {
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// A node of one trace, or nothing if its op failed.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Value(Option<(Identity, NodeId)>);
+
+/// The model and the layer that a weight or a piece of state belongs to.
+#[derive(Debug, Clone)]
+pub(crate) struct Owner {
+    pub model: Identity,
+    pub layer: Arc<str>,
+}
+
+pub(crate) struct Trace {
+    pub graph: Graph,
+    pub sizes: Sizes,
+    pub rows: Vec<PlanRow>,
+    /// The weights that were used since the last row, in values.
+    pub parameters: usize,
+    id: Identity,
+    model: Identity,
+    origin: Origin,
+    failure: Option<Error>,
+}
+
+thread_local!(static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) });
+
+/// Adds to this thread's trace, at the caller's line. Outside a trace it does nothing.
+#[track_caller]
+pub(crate) fn record(step: impl FnOnce(&mut Trace) -> Result<NodeId>) -> Value {
+    let location = Location::caller();
+    CURRENT.with_borrow_mut(|trace| {
+        let Some(trace @ Trace { failure: None, .. }) = trace else { return Value(None) };
+        trace.origin.location = location;
+        match step(trace) {
+            Ok(node) => Value(Some((trace.id, node))),
+            Err(failure) => {
+                trace.failure = Some(failure);
+                Value(None)
+            }
+        }
+    })
+}
+
+impl Trace {
+    #[track_caller]
+    pub fn new(graph: Graph, sizes: Sizes, model: Identity) -> Self {
+        let origin = Origin { module: "".into(), location: Location::caller() };
+        Self {
+            graph,
+            sizes,
+            rows: Vec::new(),
+            parameters: 0,
+            id: Identity::new(),
+            model,
+            origin,
+            failure: None,
+        }
+    }
+
+    /// Runs `body` with this trace as the thread's.
+    pub fn run<T>(self, body: impl FnOnce() -> T) -> Result<(Self, T)> {
+        /// Puts back the trace that was running, even if `body` panics.
+        struct Outer(Option<Trace>);
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+
+        let _outer = Outer(CURRENT.replace(Some(self)));
+        let result = body();
+        let mut trace = CURRENT.take().expect("inner traces put this one back");
+        trace.failure.take().map_or(Ok((trace, result)), Err)
+    }
+
+    pub fn input(&mut self, input: Op) -> Result<Value> {
+        Ok(Value(Some((self.id, self.push(input, &[])?))))
+    }
+
+    pub fn node(&self, value: Value) -> Result<NodeId> {
+        match value.0 {
+            Some((trace, node)) if trace == self.id => Ok(node),
+            _ => Err(self.refuse(
+                "tensor",
+                "it comes from outside this call; keep values between calls in a `State`".into(),
+            )),
+        }
+    }
+
+    pub fn push(&mut self, op: Op, inputs: &[NodeId]) -> Result<NodeId> {
+        if let Op::Weight(id) | Op::Project(id) | Op::Lookup(id) = op {
+            self.parameters += self.graph.manifest().weights[id.0].shape.elements();
+        }
+        self.graph.push(op, inputs, self.origin.clone())
+    }
+
+    /// Adds an op on these values.
+    pub fn apply<const N: usize>(&mut self, op: Op, inputs: [Value; N]) -> Result<NodeId> {
+        let inputs: Vec<NodeId> =
+            inputs.iter().map(|&input| self.node(input)).collect::<Result<_>>()?;
+        self.push(op, &inputs)
+    }
+
+    pub fn shape(&self, node: NodeId) -> Shape {
+        self.graph.node(node).shape
+    }
+
+    pub fn size<D: Dim>(&self, op: &'static str) -> Result<usize> {
+        self.sizes.eval(&D::size()).map_err(|problem| self.refuse(op, problem))
+    }
+
+    /// Notes that the nodes from here on are in, or after, this layer.
+    pub fn enter(&mut self, owner: &Owner) -> Result<()> {
+        self.origin.module = owner.layer.clone();
+        match owner.model == self.model {
+            true => Ok(()),
+            false => Err(self.refuse("layer", "it belongs to another model".into())),
+        }
+    }
+
+    pub fn refuse(&self, op: &'static str, problem: String) -> Error {
+        Error::Op { op, problem, origin: self.origin.clone() }
+    }
+}

@@ -1,0 +1,100 @@
+//! `#[config(..)]` and `#[weight(..)]`. Each becomes calls on a `ggshape::Scope`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Attribute, Error, Ident, Lit, LitStr, Result, Token, Type,
+    parse::{Parse, ParseStream},
+    punctuated::Punctuated,
+    spanned::Spanned,
+};
+
+/// What the attributes of a struct or a field say.
+#[derive(Default)]
+pub struct Directions {
+    pub name: Option<LitStr>,
+    pub gguf: Option<LitStr>,
+    /// The field to take weights from, and the config key that can forbid it.
+    pub tied: Option<(Ident, Option<LitStr>)>,
+    /// Method calls to chain onto the scope.
+    pub calls: TokenStream,
+}
+
+impl Directions {
+    /// Takes these attributes out of the list. Mistakes in them go to `errors`.
+    pub fn take(attributes: &mut Vec<Attribute>, errors: &mut TokenStream) -> Self {
+        let mut directions = Self::default();
+        attributes.retain(|attribute| {
+            let outcome = match attribute.path().get_ident() {
+                Some(name) if name == "config" => directions.read_config(attribute),
+                Some(name) if name == "weight" => directions.read_weight(attribute),
+                _ => return true,
+            };
+            errors.extend(outcome.err().map(Error::into_compile_error));
+            false
+        });
+        directions
+    }
+
+    fn read_config(&mut self, attribute: &Attribute) -> Result<()> {
+        let entries =
+            attribute.parse_args_with(Punctuated::<ConfigEntry, Token![,]>::parse_terminated)?;
+        self.calls.extend(entries.into_iter().map(|entry| entry.0));
+        Ok(())
+    }
+
+    fn read_weight(&mut self, attribute: &Attribute) -> Result<()> {
+        attribute.parse_nested_meta(|meta| {
+            match meta.path.to_token_stream().to_string().as_str() {
+                "name" => self.name = Some(meta.value()?.parse()?),
+                "gguf" => self.gguf = Some(meta.value()?.parse()?),
+                "ignore" => {
+                    let name: LitStr = meta.value()?.parse()?;
+                    self.calls.extend(quote!(.ignore(#name)));
+                }
+                "tied" => {
+                    let field = meta.value()?.parse()?;
+                    let key = meta.input.parse::<Option<Token![if]>>()?.map(|_| meta.input.parse());
+                    self.tied = Some((field, key.transpose()?));
+                }
+                _ => return Err(meta.error("expected `name`, `gguf`, `tied` or `ignore`")),
+            }
+            Ok(())
+        })
+    }
+}
+
+/// `Target = "key" | "other" | default`, or `"key" | "other" == value | other`.
+struct ConfigEntry(TokenStream);
+
+impl Parse for ConfigEntry {
+    fn parse(input: ParseStream) -> Result<Self> {
+        if input.peek(LitStr) {
+            let keys =
+                Punctuated::<LitStr, Token![|]>::parse_separated_nonempty(input)?.into_iter();
+            input.parse::<Token![==]>()?;
+            let values = Punctuated::<Lit, Token![|]>::parse_separated_nonempty(input)?.into_iter();
+            return Ok(Self(
+                quote!(.require(&[#(#keys),*], &[#(::core::convert::From::from(#values)),*])),
+            ));
+        }
+        let target: Type = input.parse()?;
+        input.parse::<Token![=]>()?;
+        let (mut keys, mut default) = (Vec::new(), quote!(::core::option::Option::None));
+        let mut sources =
+            Punctuated::<Lit, Token![|]>::parse_separated_nonempty(input)?.into_iter().peekable();
+        while let Some(source) = sources.next() {
+            match source {
+                Lit::Str(key) => keys.push(key),
+                _ if sources.peek().is_some() => {
+                    return Err(Error::new(source.span(), "the default comes last"));
+                }
+                _ => {
+                    default =
+                        quote!(::core::option::Option::Some(::core::convert::From::from(#source)))
+                }
+            }
+        }
+        Ok(Self(quote_spanned!(target.span()=> .configure::<#target, _>(&[#(#keys),*], #default))))
+    }
+}

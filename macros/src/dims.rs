@@ -1,0 +1,96 @@
+//! `dims!`
+
+use crate::types::DimSyntax;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Attribute, Ident, Result, Token, Type,
+    parse::{Parse, ParseStream},
+    punctuated::Punctuated,
+};
+
+pub struct Dims(Punctuated<Declaration, Token![,]>);
+
+struct Declaration {
+    attributes: Vec<Attribute>,
+    name: Ident,
+    value: Option<DimSyntax>,
+    divisor: Option<DimSyntax>,
+}
+
+impl Parse for Dims {
+    fn parse(input: ParseStream) -> Result<Self> {
+        Punctuated::parse_terminated(input).map(Self)
+    }
+}
+
+impl Parse for Declaration {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let (attributes, name) = (input.call(Attribute::parse_outer)?, input.parse()?);
+        let value = input.parse::<Option<Token![=]>>()?.map(|_| input.parse()).transpose()?;
+        let has_divisor = value.is_some() && input.parse::<Option<Token![/]>>()?.is_some();
+        let divisor = has_divisor.then(|| input.parse()).transpose()?;
+        if input.peek(Token![*])
+            || divisor.as_ref().is_some_and(|dim: &DimSyntax| dim.factors.is_some())
+        {
+            return Err(syn::Error::new_spanned(
+                name,
+                "divide by one name or number; name a product first",
+            ));
+        }
+        Ok(Self { attributes, name, value, divisor })
+    }
+}
+
+impl Dims {
+    pub fn expand(self) -> TokenStream {
+        self.0.iter().map(Declaration::expand).collect()
+    }
+}
+
+impl Declaration {
+    fn expand(&self) -> TokenStream {
+        let Self { attributes, name, .. } = self;
+        let text = name.to_string();
+        let (definition, facts) = self.definition().unzip();
+        let definition = definition.map(|dim| {
+            quote! {
+                const FIXED: ::core::option::Option<usize> = <#dim as ::ggshape::Dim>::FIXED;
+                fn definition() -> ::core::option::Option<::ggshape::Size> {
+                    ::core::option::Option::Some(<#dim as ::ggshape::Dim>::size())
+                }
+            }
+        });
+        quote! {
+            #(#attributes)*
+            #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+            #[allow(missing_docs)]
+            pub struct #name;
+
+            impl ::ggshape::Named for #name {
+                const NAME: &'static str = #text;
+                #definition
+            }
+            #facts
+        }
+    }
+
+    /// The dim that this one equals, and what follows from that.
+    fn definition(&self) -> Option<(TokenStream, TokenStream)> {
+        let (name, DimSyntax { ty: value, factors, .. }) = (&self.name, self.value.as_ref()?);
+        let Some(divisor) = &self.divisor else {
+            let factors = factors.iter().map(|factors| {
+                let [outer, inner] = &**factors;
+                quote!(impl ::ggshape::Factors<#outer, #inner> for #name {})
+            });
+            return Some((value.to_token_stream(), factors.collect()));
+        };
+        let message = format!("`{name}` is not a whole number: the division leaves a remainder");
+        let divisor: &Type = &divisor.ty;
+        let check = quote_spanned! {name.span()=>
+            const _: () = ::core::assert!(::ggshape::Quotient::<#value, #divisor>::IS_WHOLE, #message);
+        };
+        let facts = quote!(#check impl ::ggshape::Factors<#divisor, #name> for #value {});
+        Some((quote!(::ggshape::Quotient<#value, #divisor>), facts))
+    }
+}
