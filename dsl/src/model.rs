@@ -159,6 +159,11 @@ impl<M: Module> Model<M> {
         self.definition.sizes.eval(&D::size()).ok()
     }
 
+    /// How many threads a call uses on the CPU.
+    pub fn threads(&self) -> usize {
+        self.weights.threads()
+    }
+
     /// A runner with fresh state. It allocates when it is first used.
     pub fn runner(&self) -> Runner<M> {
         Runner::new(self)

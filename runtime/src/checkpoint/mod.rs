@@ -31,6 +31,7 @@ pub enum Format {
 #[derive(Clone)]
 pub struct Checkpoint {
     name: String,
+    folder: Option<PathBuf>,
     format: Format,
     config: Config,
     tensors: BTreeMap<String, TensorInfo>,
@@ -63,6 +64,7 @@ impl Checkpoint {
             false => (path.parent().unwrap_or(path), vec![path.to_owned()]),
         };
         let mut checkpoint = Self::empty(path.display().to_string());
+        checkpoint.folder = Some(folder.to_owned());
         for file in files {
             checkpoint.add(Bytes::map(&file)?)?;
         }
@@ -101,6 +103,11 @@ impl Checkpoint {
         &self.name
     }
 
+    /// The folder that its files are in, unless it was read from memory.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
     /// The kind of file.
     pub fn format(&self) -> Format {
         self.format
@@ -118,7 +125,7 @@ impl Checkpoint {
 
     fn empty(name: String) -> Self {
         let (config, tensors) = Default::default();
-        Self { name, format: Format::Safetensors, config, tensors }
+        Self { name, folder: None, format: Format::Safetensors, config, tensors }
     }
 
     fn add(&mut self, file: Bytes) -> Result<()> {

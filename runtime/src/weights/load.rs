@@ -32,6 +32,11 @@ struct Job<'a> {
 }
 
 impl Weights {
+    /// How many threads a call uses on the CPU.
+    pub fn threads(&self) -> usize {
+        self.layout.target.threads
+    }
+
     pub(crate) fn load(checkpoint: &Checkpoint, layout: Arc<Layout>) -> Result<Self> {
         let (plan, device) = (&layout.weights, layout.target.device);
         let source = |weight: &Placement| &checkpoint.tensors()[&weight.name];

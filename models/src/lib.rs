@@ -1,0 +1,32 @@
+//! Ready-made models, written against `ggshape`'s public API, and what it takes to use them.
+//!
+//! ```no_run
+//! use ggshape::prelude::*;
+//! use ggshape_models::{Generation, Llama, Sampling, Tokenizer};
+//!
+//! let checkpoint = ggshape_models::open("SmolLM2-135M-Instruct-Q8_0.gguf")?;
+//! let tokenizer = Tokenizer::of(&checkpoint)?;
+//! let mut runner = Blueprint::<Llama>::new(checkpoint, Options::new())?.load()?.runner();
+//!
+//! let prompt = tokenizer.encode("Once upon a time")?;
+//! for piece in Generation::new(&mut runner, &tokenizer, &prompt, Sampling::GREEDY)?.take(64) {
+//!     print!("{}", piece?.text);
+//! }
+//! # Ok::<(), ggshape_models::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+pub mod dims;
+mod error;
+mod generation;
+mod llama;
+mod sampling;
+mod source;
+mod tokenizer;
+
+pub use error::{Error, Result};
+pub use generation::{Generation, LanguageModel, Piece, feed};
+pub use llama::Llama;
+pub use sampling::Sampling;
+pub use source::open;
+pub use tokenizer::Tokenizer;
