@@ -1,0 +1,77 @@
+use crate::model::ModelArgs;
+use anyhow::Result;
+use ggshape_models::{dims::Vocab, feed};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use serde_json::json;
+use std::{
+    io::{self, Write},
+    num::NonZero,
+    time::Instant,
+};
+
+#[derive(clap::Args)]
+pub struct Bench {
+    /// Time a prompt of this many random tokens; 0 skips it
+    #[arg(long, value_name = "N", default_value_t = 512)]
+    prompt_tokens: usize,
+    /// Time this many tokens, one after another; 0 skips it
+    #[arg(long, value_name = "N", default_value_t = 128)]
+    new_tokens: usize,
+    /// Start each with this many tokens in the context
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    depth: usize,
+    /// Report the mean of this many runs, after one to warm up
+    #[arg(long, value_name = "N", default_value = "5")]
+    repetitions: NonZero<u32>,
+    /// Print {"prefill_tokens_per_s", "decode_tokens_per_s"}, with null for what was skipped
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+impl Bench {
+    pub fn run(self) -> Result<()> {
+        let positions = self.depth.saturating_add(self.prompt_tokens.max(self.new_tokens));
+        let model = self.model.load(self.model.open()?, positions, positions)?;
+        let (mut runner, vocab) = (model.runner(), model.size(Vocab).unwrap_or(1) as u32);
+        let mut random = StdRng::seed_from_u64(0);
+        let tokens: Vec<u32> = (0..positions).map(|_| random.random_range(0..vocab)).collect();
+        let (context, tokens) = tokens.split_at(self.depth);
+        if !context.is_empty() {
+            feed(&mut runner, context)?;
+        }
+
+        let mut rate = |count: usize, at_once: usize| -> Result<Option<f64>> {
+            let mut run = |count: usize| -> Result<f64> {
+                runner.rewind(self.depth)?;
+                let start = Instant::now();
+                for piece in tokens[..count].chunks(at_once) {
+                    feed(&mut runner, piece)?;
+                }
+                Ok(count as f64 / start.elapsed().as_secs_f64())
+            };
+            if count == 0 {
+                return Ok(None);
+            }
+            run(at_once)?;
+            let sum: f64 = (0..self.repetitions.get()).map(|_| run(count)).sum::<Result<_>>()?;
+            Ok(Some(sum / f64::from(self.repetitions.get())))
+        };
+        let prefill = rate(self.prompt_tokens, self.prompt_tokens)?;
+        let decode = rate(self.new_tokens, 1)?;
+
+        let mut out = io::stdout().lock();
+        if self.json {
+            let rates = json!({"prefill_tokens_per_s": prefill, "decode_tokens_per_s": decode});
+            return Ok(writeln!(out, "{rates}")?);
+        }
+        let rows = [("prefill", self.prompt_tokens, prefill), ("decode", self.new_tokens, decode)];
+        for (name, count, rate) in rows {
+            if let Some(rate) = rate {
+                writeln!(out, "{name:7} {count:5} tokens  {rate:9.1} tokens/s")?;
+            }
+        }
+        Ok(())
+    }
+}

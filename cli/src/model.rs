@@ -1,0 +1,54 @@
+//! The options of every command that runs a model.
+
+use anyhow::{Result, ensure};
+use ggshape::{Device, prelude::*};
+use ggshape_models::{Llama, dims::Context};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+pub struct ModelArgs {
+    /// A folder, a .gguf file or a Hugging Face id
+    #[arg(long)]
+    model: PathBuf,
+    /// Convert the weights as they load: f32, f16, q8_0, q4_0, ...
+    #[arg(long, value_name = "TYPE")]
+    weights: Option<WeightType>,
+    /// The most threads to use [default: the cores that the process has]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// Where to compute, such as cuda0
+    #[arg(long, value_name = "NAME", default_value = "cpu")]
+    device: String,
+    /// Add the devices of a ggml backend library, such as libggml-cuda.so
+    #[arg(long, value_name = "PATH")]
+    backend: Vec<PathBuf>,
+}
+
+impl ModelArgs {
+    pub fn open(&self) -> Result<Checkpoint> {
+        Ok(ggshape_models::open(&self.model)?)
+    }
+
+    /// Loads the model with a KV cache of up to `wanted` positions. It must have room for `needed`.
+    pub fn load(
+        &self,
+        checkpoint: Checkpoint,
+        needed: usize,
+        wanted: usize,
+    ) -> Result<Model<Llama>> {
+        self.backend.iter().try_for_each(Device::load_backend)?;
+        let device = Device::named(&self.device)?;
+        let mut options = Options::new().device(device).at_most(Context.is(wanted.max(1)));
+        if let Some(kind) = self.weights {
+            options = options.weights(kind);
+        }
+        if let Some(threads) = self.threads {
+            options = options.threads(threads);
+        }
+        let blueprint = Blueprint::new(checkpoint, options)?;
+        let context = blueprint.size(Context).unwrap_or_default();
+        ensure!(needed <= context, "{needed} tokens do not fit the model's context of {context}");
+        Ok(blueprint.load()?)
+    }
+}
