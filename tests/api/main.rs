@@ -1,0 +1,12 @@
+//! Tests through the public API. With `GGSHAPE_TEST_BACKEND` set to a backend library and
+//! `GGSHAPE_TEST_DEVICE` to one of its devices, they run there too.
+
+mod attention;
+mod files;
+mod language;
+mod loading;
+mod memory;
+mod state;
+mod support;
+mod threads;
+mod weight_types;
