@@ -48,6 +48,9 @@ pub trait Outputs: 'static {
     fn read(reader: &mut Reader) -> Self::Host;
 }
 
+/// The arrays that the outputs `O` come back as.
+pub type Host<O> = <O as Outputs>::Host;
+
 /// Host data for the input `I`: an `&Array` of the same type, a slice for a tensor of one axis, or
 /// a tuple of those.
 #[diagnostic::on_unimplemented(

@@ -46,7 +46,7 @@ pub use ggshape_runtime::{
     Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
     TensorInfo, WeightProblem, WeightType, read_json,
 };
-pub use io::{Feed, Forward, Inputs, Outputs};
+pub use io::{Feed, Forward, Host, Inputs, Outputs};
 pub use load::{Configurable, Module, Repeat, Scope, Setting};
 pub use macros::*;
 pub use model::{Blueprint, Model};

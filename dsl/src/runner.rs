@@ -1,5 +1,5 @@
 use crate::{
-    Binding, Feed, Forward, Inputs, Memory, Model, Outputs,
+    Binding, Feed, Forward, Host, Inputs, Memory, Model, Outputs,
     io::{InputList, LentVectors, Reader},
     model::Definition,
 };
@@ -17,10 +17,7 @@ pub struct Runner<M> {
 impl<M: Forward> Runner<M> {
     /// Runs the model's [`Forward`]. The inputs bind the dims that are not bound yet.
     #[track_caller]
-    pub fn run<'a>(
-        &mut self,
-        input: impl Feed<'a, M::Input>,
-    ) -> Result<<M::Output as Outputs>::Host> {
+    pub fn run<'a>(&mut self, input: impl Feed<'a, M::Input>) -> Result<Host<M::Output>> {
         self.call(M::forward, input)
     }
 

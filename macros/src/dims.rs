@@ -61,11 +61,13 @@ impl Declaration {
                 }
             }
         });
+        // Errors point at this declaration, and should show the name and not the whole macro.
+        let declaration = quote_spanned!(name.span()=> pub struct #name;);
         quote! {
             #(#attributes)*
             #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
             #[allow(missing_docs)]
-            pub struct #name;
+            #declaration
 
             impl ::ggshape::Named for #name {
                 const NAME: &'static str = #text;

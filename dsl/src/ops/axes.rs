@@ -2,7 +2,7 @@
 //! [`At`](crate::At).
 
 use crate::{
-    Adjacent, AmountsTo, Dim, Factors, Fixed, Flatten, Fold, HasAxis, Last, Matches, Shape, Split,
+    AmountsTo, Completes, Dim, Fixed, Flatten, Fold, Follows, HasAxis, Last, Matches, Shape, Split,
     Swap, Tensor, Times, shape::Solved, trace::Trace,
 };
 use ggshape_runtime::{Op, Result};
@@ -32,7 +32,7 @@ impl<S: Shape, E> Tensor<S, E> {
 
     /// Makes two axes of one that is declared to be their product, or of a literal that is.
     #[track_caller]
-    pub fn split_axis<A, Outer: Dim, Inner: Dim, I, P, D>(
+    pub fn split_axis<A, Outer: Dim, Inner: Dim + Completes<D, Outer>, I, P, D>(
         self,
         _: A,
         outer: Outer,
@@ -40,36 +40,31 @@ impl<S: Shape, E> Tensor<S, E> {
     ) -> Tensor<S::Out<Outer, Inner>, E>
     where
         S: HasAxis<A, I, Place = P, Dim = D> + Split<P>,
-        D: Factors<Outer, Inner>,
     {
         self.divide(S::AT, outer, inner)
     }
 
     /// Makes the axis `Outer * Inner` of two neighbours.
     #[track_caller]
-    pub fn merge<Outer: Dim, Inner: Dim, I>(
-        self,
-        outer: Outer,
-        inner: Inner,
-    ) -> Tensor<S::Merged<Times<Outer, Inner>>, E>
+    pub fn merge<Outer, Inner, I, Out>(self, _: Outer, _: Inner) -> Tensor<Out, E>
     where
-        S: Adjacent<Outer, Inner, I>,
+        Inner: Follows<Outer, S, Times<Outer, Inner>, I, Out = Out>,
     {
-        self.merge_into(outer, inner, Times::default())
+        self.replace_axes(Inner::AT, 2, |_, sizes| Ok(vec![sizes.iter().product()]))
     }
 
-    /// Makes one axis of two neighbours, with a dim that is declared to be their product.
+    /// Makes one axis, `D`, of two neighbours whose product it is declared to be.
     #[track_caller]
-    pub fn merge_into<Outer, Inner, D: Dim + Factors<Outer, Inner>, I>(
+    pub fn merge_into<D: Dim, Outer, Inner, I, Out>(
         self,
+        _: D,
         _: Outer,
         _: Inner,
-        _: D,
-    ) -> Tensor<S::Merged<D>, E>
+    ) -> Tensor<Out, E>
     where
-        S: Adjacent<Outer, Inner, I>,
+        Inner: Follows<Outer, S, D, I, Out = Out> + Completes<D, Outer>,
     {
-        self.replace_axes(S::AT, 2, |trace, _| Ok(vec![trace.size::<D>("merge")?]))
+        self.replace_axes(Inner::AT, 2, |trace, _| Ok(vec![trace.size::<D>("merge")?]))
     }
 
     /// Makes one axis of all but the first.

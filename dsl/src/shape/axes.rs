@@ -71,16 +71,33 @@ pub trait Trails<Tail> {}
 impl<S> Trails<S> for S {}
 
 /// A shape in which `Inner` comes straight after `Outer`.
-#[diagnostic::on_unimplemented(
-    message = "shape `{Self}` does not have `{Outer}` and then `{Inner}` side by side",
-    label = "only neighbours merge",
-    note = "bring them together with `swap` first"
-)]
 pub trait Adjacent<Outer, Inner, Found>: Shape {
     /// The position of `Outer`.
     const AT: usize;
     /// The shape with one axis in place of the two.
     type Merged<New: Dim>: Shape;
+}
+
+/// A dim that comes straight after `Outer` in the shape `S`.
+///
+/// The bound is on the method's last argument, or the compiler would guess that argument from the
+/// shape and report a mere mismatch.
+#[diagnostic::on_unimplemented(
+    message = "shape `{S}` does not have `{Outer}` and then `{Self}` side by side",
+    label = "only neighbours merge",
+    note = "bring them together with `swap` first"
+)]
+pub trait Follows<Outer, S, New, Found> {
+    /// The position of `Outer`.
+    const AT: usize;
+    /// The shape with `New` in place of the two.
+    type Out: Shape;
+}
+
+#[diagnostic::do_not_recommend]
+impl<Inner, Outer, S: Adjacent<Outer, Inner, I>, New: Dim, I> Follows<Outer, S, New, I> for Inner {
+    const AT: usize = S::AT;
+    type Out = S::Merged<New>;
 }
 
 /// A shape whose axis at `Place` can become two.

@@ -105,12 +105,18 @@ impl<A: Dim, B: Dim> Dim for Quotient<A, B> {
 
 /// This dim is `Outer * Inner`: by its form, by an equation in [`dims!`](crate::dims), or by
 /// arithmetic on literals.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not known to be `{Outer}` times `{Inner}`",
-    label = "in that order",
-    note = "declare such an equation in `dims!`, as in `Embed = Heads * HeadDim`"
-)]
 pub trait Factors<Outer, Inner> {}
 
 #[diagnostic::do_not_recommend]
 impl<Outer, Inner> Factors<Outer, Inner> for Times<Outer, Inner> {}
+
+/// [`Factors`], as a bound on a method's last argument, so that its error can name all three.
+#[diagnostic::on_unimplemented(
+    message = "`{Whole}` is not known to be `{Outer}` times `{Self}`",
+    label = "in that order",
+    note = "declare such an equation in `dims!`, as in `Embed = Heads * HeadDim`"
+)]
+pub trait Completes<Whole, Outer> {}
+
+#[diagnostic::do_not_recommend]
+impl<Inner, Whole: Factors<Outer, Inner>, Outer> Completes<Whole, Outer> for Inner {}

@@ -7,7 +7,7 @@ mod size;
 mod window;
 
 pub use axes::*;
-pub use dim::{Binding, Dim, Factors, Fixed, Named, Quotient, Times};
+pub use dim::{Binding, Completes, Dim, Factors, Fixed, Named, Quotient, Times};
 pub use literal::{AmountsTo, Fold, Literal, Numeral};
 pub use size::Size;
 pub(crate) use size::{Sizes, Solved};

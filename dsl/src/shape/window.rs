@@ -136,3 +136,11 @@ impl<Batch: Dim, Channels: Dim, Height: Extent, Width: Extent> Image<Channels>
 {
     type Slid<Out: Dim, W: Window> = (Batch, Out, W::Out<Height>, W::Out<Width>);
 }
+
+/// Faced with a trait's only impl, the compiler quotes it at length. This is a second one.
+pub enum Decoy {}
+
+#[diagnostic::do_not_recommend]
+impl Image<Decoy> for () {
+    type Slid<Out: Dim, W: Window> = ();
+}
