@@ -41,6 +41,10 @@ impl Bytes {
     pub fn release(&self, range: ops::Range<usize>) {
         #[cfg(unix)]
         if let Storage::Mapped(map) = &self.storage {
+            // Reading a page maps its neighbours again, up to a huge page's worth.
+            const AROUND: usize = 2 << 20;
+            let range =
+                range.start / AROUND * AROUND..range.end.next_multiple_of(AROUND).min(map.len());
             let advice = memmap2::UncheckedAdvice::DontNeed;
             // SAFETY: the mapping is shared and read-only, so a later read gets the same bytes.
             let _ = unsafe { map.unchecked_advise_range(advice, range.start, range.len()) };
