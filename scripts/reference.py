@@ -30,7 +30,9 @@ def record(folder: Path, out: Path, text: str, positions: int, prompt: str) -> N
 
     prompt_tokens = tokenizer.encode(prompt).ids
     output = model.generate(torch.tensor([prompt_tokens]), max_new_tokens=48, do_sample=False)
-    new_tokens = [t for t in output[0, len(prompt_tokens) :].tolist() if t != model.config.eos_token_id]
+    new_tokens = [
+        t for t in output[0, len(prompt_tokens) :].tolist() if t != model.config.eos_token_id
+    ]
     reference = {
         "tokens": tokens,
         "prompt": prompt,

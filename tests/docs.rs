@@ -1,1 +1,7 @@
+//! Compiles and runs the code in the README and the manual.
 
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/architecture.md")]
+#[doc = include_str!("../docs/running.md")]
+#[cfg(doctest)]
+pub struct Manual;
