@@ -25,7 +25,10 @@ pub use blueprint::Blueprint;
 pub use checkpoint::{Checkpoint, Config, Format, TensorInfo, read_json};
 pub use error::{Error, Origin, Result, WeightProblem};
 pub use ggml::{Device, WeightType};
-pub use graph::{Binary, Element, Graph, Node, NodeId, Op, Pairing, Unary, Window};
+pub use graph::{
+    Binary, Comparison, Constant, Custom, Element, Graph, MAX_ELEMENTS, Node, NodeId, Op, Pairing,
+    Pool, Scoring, Unary, Window,
+};
 pub use manifest::{Manifest, Role, StateDecl, StateId, WeightDecl, WeightId};
 pub use memory::Memory;
 pub use options::{Kernels, Options};

@@ -11,6 +11,7 @@ pub struct Options {
     pub budget: Option<usize>,
     pub kernels: Kernels,
     pub owned: bool,
+    pub skips_passes: bool,
 }
 
 /// Which code computes on a CPU.
@@ -34,6 +35,7 @@ pub(crate) struct Target {
     pub cores: usize,
     pub threads: usize,
     pub budget: usize,
+    pub has_passes: bool,
     /// The instruction set of the Rust kernels, where they are used.
     pub level: Option<Level>,
 }
@@ -58,6 +60,7 @@ impl Target {
             cores,
             threads: options.threads.unwrap_or(cores).min(most_threads),
             budget: options.budget.unwrap_or_else(|| device.memory_total()),
+            has_passes: !options.skips_passes,
             level,
         })
     }

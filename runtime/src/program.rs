@@ -69,7 +69,8 @@ impl Program {
         let mut lives = vec![Life::default(); context.tensors().len()];
         let inputs = ports.inputs.iter().map(|port| port.tensor);
         let positions = ports.positions.iter().map(|positions| positions.tensor);
-        for tensor in inputs.chain(positions).chain(schedule.scratch) {
+        let constants = ports.constants.iter().map(|(tensor, _)| *tensor);
+        for tensor in inputs.chain(positions).chain(constants).chain(schedule.scratch) {
             lives[tensor.0].from_start = true;
         }
         for tensor in ports.outputs.iter().map(|port| port.tensor).chain(schedule.scratch) {
@@ -132,6 +133,10 @@ impl Program {
             positions.advance.check_room(position)?;
             self.positions.iter_mut().zip(position as u32..).for_each(|(slot, at)| *slot = at);
             context.write(positions.tensor, 0, bytemuck::cast_slice(&self.positions));
+        }
+        // The programs of a session share one buffer.
+        for (tensor, constant) in &ports.constants {
+            context.write(*tensor, 0, bytemuck::cast_slice(&constant.words));
         }
         executor.compute(&mut self.schedule)?;
         Ok(Outputs { context: &self.schedule.context, ports: &ports.outputs })

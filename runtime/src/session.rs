@@ -83,9 +83,16 @@ impl Session {
             return Err(Error::Input("no graph is selected for these inputs".into()));
         };
         let advance = program.advance();
-        let outputs = program.run(&mut self.executor, inputs, position)?;
-        self.position += advance;
-        Ok(outputs)
+        let outputs = program.run(&mut self.executor, inputs, position);
+        match (&outputs, &self.state) {
+            (Ok(_), _) => self.position += advance,
+            // An op failed, perhaps after some caches had taken the call's keys.
+            (Err(Error::Op { .. } | Error::Device(_)), Some(state)) => {
+                self.weights.layout.state.clear(state, position..position + advance, false);
+            }
+            (Err(_), _) => {}
+        }
+        outputs
     }
 
     /// How many positions of the context are used.
@@ -150,7 +157,7 @@ impl Session {
 
     fn forget_from(&mut self, position: usize) {
         if let Some(buffer) = &self.state {
-            self.weights.layout.state.clear(buffer, position..self.position);
+            self.weights.layout.state.clear(buffer, position..self.position, true);
         }
         self.position = position;
     }

@@ -19,8 +19,19 @@ impl Shape {
         self.last().copied().unwrap_or(1)
     }
 
+    /// The elements before an axis, along it, and after it.
+    ///
+    /// # Panics
+    /// If there is no such axis.
+    pub fn around(&self, axis: usize) -> [usize; 3] {
+        [self[..axis].iter().product(), self[axis], self[axis + 1..].iter().product()]
+    }
+
     /// This shape with another size on one axis.
-    pub(crate) fn with(mut self, axis: usize, size: usize) -> Self {
+    ///
+    /// # Panics
+    /// If there is no such axis.
+    pub fn with(mut self, axis: usize, size: usize) -> Self {
         self.0[axis] = size;
         self
     }

@@ -1,6 +1,10 @@
 //! Owns ggml's tensor headers, and moves data in and out of their memory.
 
-use super::{Buffer, BufferType, Device, custom::CustomOp, string};
+use super::{
+    Buffer, BufferType, Device,
+    custom::{Alarm, CustomOp},
+    string,
+};
 use crate::{Error, Result};
 use ggshape_sys::*;
 use std::{ops::Range, ptr, sync::Arc};
@@ -27,6 +31,7 @@ pub(crate) struct Context {
     headers: Vec<Header>,
     buffers: Vec<Arc<Buffer>>,
     pub(super) custom_ops: Vec<Arc<CustomOp>>,
+    pub(super) alarm: Arc<Alarm>,
 }
 
 // SAFETY: the headers belong to this context alone, and ggml ties none of it to a thread.

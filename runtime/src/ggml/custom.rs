@@ -1,23 +1,34 @@
 //! Runs Rust kernels as nodes of a ggml graph, on ggml's threads.
 
 use super::{Context, Extent, Tensor};
+use crate::Error;
 use bytemuck::Pod;
 use ggshape_sys::*;
 use std::{
+    any::Any,
+    cell::Cell,
     ffi::{c_int, c_void},
     marker::PhantomData,
+    mem,
     ops::Range,
     panic::{self, AssertUnwindSafe},
     slice,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
 
+thread_local!(pub(super) static IS_IN_KERNEL: Cell<bool> = const { Cell::new(false) });
+
 /// Code that every thread runs at once, each on its own share of the result.
 pub(crate) trait Kernel: Send + Sync + 'static {
     fn run(&self, operands: Operands, worker: Worker);
+
+    /// The error for a panic in it.
+    fn failure(&self, problem: String) -> Error {
+        Error::Device(format!("a CPU kernel failed: {problem}"))
+    }
 }
 
 /// One of the threads that are inside a kernel.
@@ -89,7 +100,29 @@ impl<'a, T: Pod> Shared<'a, T> {
 
 pub(super) struct CustomOp {
     kernel: Box<dyn Kernel>,
-    panicked: AtomicBool,
+    alarm: Arc<Alarm>,
+}
+
+/// The first panic in any of a graph's kernels.
+#[derive(Default)]
+pub(super) struct Alarm {
+    is_raised: AtomicBool,
+    failure: Mutex<Option<Error>>,
+}
+
+impl Alarm {
+    /// ggml's abort callback, which it calls after each node.
+    ///
+    /// # Safety
+    /// `alarm` points to an `Alarm`.
+    pub unsafe extern "C" fn should_stop(alarm: *mut c_void) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { &*alarm.cast::<Self>() }.is_raised.load(Ordering::Relaxed)
+    }
+
+    pub fn take(&self) -> Option<Error> {
+        self.is_raised.swap(false, Ordering::Relaxed).then(|| self.failure.lock().ok()?.take())?
+    }
 }
 
 impl Context {
@@ -101,7 +134,7 @@ impl Context {
         kind: ggml_type,
         ne: Extent,
     ) -> Tensor {
-        let op = Arc::new(CustomOp { kernel: Box::new(kernel), panicked: AtomicBool::new(false) });
+        let op = Arc::new(CustomOp { kernel: Box::new(kernel), alarm: self.alarm.clone() });
         let user_data = Arc::as_ptr(&op).cast_mut().cast();
         self.custom_ops.push(op);
         let [ne0, ne1, ne2, ne3] = ne.map(|size| size as i64);
@@ -125,19 +158,31 @@ impl Context {
             }
         })
     }
-
-    /// Whether a kernel has panicked since this was last asked.
-    pub(super) fn take_panic(&self) -> bool {
-        let panicked = self.custom_ops.iter().filter(|op| op.panicked.load(Ordering::Relaxed));
-        panicked.map(|op| op.panicked.store(false, Ordering::Relaxed)).count() > 0
-    }
 }
 
 unsafe extern "C" fn enter(node: *mut ggml_tensor, index: c_int, count: c_int, op: *mut c_void) {
     // SAFETY: ggml passes back the node and the op that `custom` gave it.
     let (node, op) = unsafe { (&*node, &*op.cast::<CustomOp>()) };
     let worker = Worker { index: index as usize, count: count as usize };
-    if panic::catch_unwind(AssertUnwindSafe(|| op.kernel.run(Operands(node), worker))).is_err() {
-        op.panicked.store(true, Ordering::Relaxed);
+    IS_IN_KERNEL.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| op.kernel.run(Operands(node), worker)));
+    IS_IN_KERNEL.set(false);
+    if let Err(payload) = outcome.map_err(message)
+        && let Ok(mut failure) = op.alarm.failure.lock()
+    {
+        failure.get_or_insert(op.kernel.failure(format!("it panicked: {payload}")));
+        op.alarm.is_raised.store(true, Ordering::Relaxed);
     }
+}
+
+fn message(payload: Box<dyn Any + Send>) -> String {
+    let other = match payload.downcast::<String>() {
+        Ok(text) => return *text,
+        Err(other) => other,
+    };
+    other.downcast::<&str>().map(|text| text.to_string()).unwrap_or_else(|other| {
+        // Dropping it could panic again, and that would abort.
+        mem::forget(other);
+        "with no message".into()
+    })
 }

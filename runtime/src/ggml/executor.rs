@@ -3,11 +3,15 @@
 use super::{
     Context, Tensor,
     context::{HeaderPool, status},
+    custom::{Alarm, IS_IN_KERNEL},
     pool::Lease,
 };
 use crate::{Error, Result, options::Target};
 use ggshape_sys::*;
-use std::ptr::{self, NonNull};
+use std::{
+    ptr::{self, NonNull},
+    sync::Arc,
+};
 
 /// A finished context as a ggml graph.
 pub(crate) struct Schedule {
@@ -65,17 +69,20 @@ impl Executor {
             // SAFETY: the backend is this executor's, and supports every op of the graph.
             return status(unsafe { ggml_backend_graph_compute(self.backend()?, schedule.graph) });
         };
+        if IS_IN_KERNEL.get() {
+            // It would wait for ever for the threads that are running it.
+            return Err(Error::Device("a custom op cannot run a model".into()));
+        }
+        plan.abort_callback = Some(Alarm::should_stop);
+        plan.abort_callback_data = Arc::as_ptr(&schedule.context.alarm).cast_mut().cast();
         let pool = Lease::take(self.target.threads, self.target.cores);
         plan.threadpool = pool.raw();
         if let Some(scratch) = schedule.scratch {
             plan.work_data = schedule.context.header(scratch).data.cast();
         }
         // SAFETY: the plan is this graph's, with its scratch and a pool that nothing else uses.
-        status(unsafe { ggml_graph_compute(schedule.graph, &mut plan) })?;
-        match schedule.context.take_panic() {
-            true => Err(Error::Device("a CPU kernel panicked".into())),
-            false => Ok(()),
-        }
+        let outcome = unsafe { ggml_graph_compute(schedule.graph, &mut plan) };
+        schedule.context.alarm.take().map_or_else(|| status(outcome), Err)
     }
 
     fn backend(&mut self) -> Result<ggml_backend_t> {

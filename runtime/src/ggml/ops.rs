@@ -36,9 +36,21 @@ builders! {
     div(a, b) = ggml_div(a, b);
     unary(x; op: ggml_unary_op) = ggml_unary(x, op);
     affine(x; scale: f32, shift: f32) = ggml_scale_bias(x, scale, shift);
+    sqrt(x) = ggml_sqrt(x);
+    log(x) = ggml_log(x);
+    sin(x) = ggml_sin(x);
+    cos(x) = ggml_cos(x);
+    clamp(x; min: f32, max: f32) = ggml_clamp(x, min, max);
+    leaky_relu(x; slope: f32) = ggml_leaky_relu(x, slope, false);
     swiglu(gate, up) = ggml_swiglu_split(gate, up);
-    softmax(x) = ggml_soft_max(x);
-    masked_softmax(x, mask; scale: f32) = ggml_soft_max_ext(x, mask, scale, 0.0);
+
+    sum_rows(x) = ggml_sum_rows(x);
+    argmax(x) = ggml_argmax(x);
+    sort_descending(x) = ggml_argsort(x, GGML_SORT_ORDER_DESC);
+    softmax(x; scale: f32) = ggml_soft_max_ext(x, ptr::null_mut(), scale, 0.0);
+    /// Each head's sink takes a share of the weight, as one more score would.
+    masked_softmax(x, mask, sinks; scale: f32) = softmax_with_sinks(x, mask, sinks, scale);
+    norm(x; eps: f32) = ggml_norm(x, eps);
     rms_norm(x; eps: f32) = ggml_rms_norm(x, eps);
 
     reshape_view(x; ne: Extent) = ggml_reshape_4d(x, ne[0] as _, ne[1] as _, ne[2] as _, ne[3] as _);
@@ -52,23 +64,49 @@ builders! {
     cast(x; kind: ggml_type) = ggml_cast(x, kind);
     copy_into(x, destination) = ggml_cpy(x, destination);
     repeat(x; ne: Extent) = ggml_repeat_4d(x, ne[0] as _, ne[1] as _, ne[2] as _, ne[3] as _);
+    concat(a, b; axis: i32) = ggml_concat(a, b, axis);
+    /// Zeros above and below an image, then to its left and right.
+    pad(x; by: [[usize; 2]; 2]) = ggml_pad_ext(x, by[1][0] as _, by[1][1] as _, by[0][0] as _, by[0][1] as _, 0, 0, 0, 0);
     get_rows(table, indices) = ggml_get_rows(table, indices);
     set_rows(table, rows, indices) = ggml_set_rows(table, rows, indices);
 
     /// `[k, m]` and `[k, n]` give `[m, n]`.
     mul_mat(a, b) = ggml_mul_mat(a, b);
-    unfold(kernel, x; window: Window) = ggml_im2col(
-        kernel, x, window.stride as _, window.stride as _, window.padding as _, window.padding as _,
-        1, 1, true, GGML_TYPE_F32
+    /// Windows are for the rows and then the columns. Their padding is taken to be even.
+    unfold(kernel, x; w: [Window; 2]) = ggml_im2col(
+        kernel, x, w[1].stride as _, w[0].stride as _, w[1].padding[0] as _, w[0].padding[0] as _,
+        w[1].dilation as _, w[0].dilation as _, true, GGML_TYPE_F32
     );
-    max_pool(x; window: Window) = ggml_pool_2d(
-        x, GGML_OP_POOL_MAX, window.size as _, window.size as _, window.stride as _,
-        window.stride as _, window.padding as _, window.padding as _
+    pool(x; op: ggml_op_pool, w: [Window; 2]) = ggml_pool_2d(
+        x, op, w[1].size as _, w[0].size as _, w[1].stride as _, w[0].stride as _,
+        w[1].padding[0] as _, w[0].padding[0] as _
     );
-    rope(x, positions; dim: usize, base: f32, pairing: Pairing) = ggml_rope_ext(
-        x, positions, ptr::null_mut(), dim as _, rope_mode(pairing), 0, base, 1.0, 0.0, 1.0, 0.0, 0.0
+    rope(x, positions, factors; turned: usize, scale: f32, pairing: Pairing) = ggml_rope_ext(
+        x, positions, factors, turned as _, rope_mode(pairing), 0, 1.0, 1.0, 0.0, scale, 0.0, 0.0
     );
-    flash_attention(q, k, v, mask; scale: f32) = ggml_flash_attn_ext(q, k, v, mask, scale, 0.0, 0.0);
+    flash_attention(q, k, v; scale: f32) =
+        ggml_flash_attn_ext(q, k, v, ptr::null_mut(), scale, 0.0, 0.0);
+    masked_flash_attention(q, k, v, mask; scale: f32) =
+        ggml_flash_attn_ext(q, k, v, mask, scale, 0.0, 0.0);
+}
+
+type Raw = *mut ggml_tensor;
+
+/// # Safety
+/// As for any of ggml's builders.
+unsafe fn softmax_with_sinks(
+    context: *mut ggml_context,
+    x: Raw,
+    mask: Raw,
+    sinks: Raw,
+    scale: f32,
+) -> Raw {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let weights = ggml_soft_max_ext(context, x, mask, scale, 0.0);
+        ggml_soft_max_add_sinks(weights, sinks);
+        weights
+    }
 }
 
 fn rope_mode(pairing: Pairing) -> i32 {

@@ -1,9 +1,12 @@
 //! The graph: plain data, valid by construction, built without calling ggml.
 
 mod op;
+mod payload;
 mod rules;
 
-pub use op::{Binary, Op, Pairing, Unary, Window};
+pub use op::{Binary, Comparison, Op, Pairing, Pool, Scoring, Unary, Window};
+pub use payload::{Constant, Custom};
+pub use rules::MAX_ELEMENTS;
 
 use crate::{Error, Manifest, Origin, Result, Shape, StateDecl, StateId};
 use std::{
@@ -11,6 +14,8 @@ use std::{
     sync::Arc,
 };
 use tinyvec::ArrayVec;
+
+pub(crate) const MAX_OPERANDS: usize = 6;
 
 /// A node's place in its [`Graph`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -31,7 +36,7 @@ pub enum Element {
 #[allow(missing_docs)]
 pub struct Node {
     pub op: Op,
-    pub inputs: ArrayVec<[NodeId; 4]>,
+    pub inputs: ArrayVec<[NodeId; MAX_OPERANDS]>,
     pub shape: Shape,
     pub element: Element,
     pub origin: Origin,
@@ -124,7 +129,7 @@ impl Graph {
                     return Ok(first);
                 }
             }
-            Op::Attend(StateId(cache)) if !self.appended_caches.insert(cache) => {
+            Op::Attend(StateId(cache), _) if !self.appended_caches.insert(cache) => {
                 let rule = "a KV cache takes one set of keys in a call; give each use its own";
                 return Err(refusal(&op, &[], rule.into(), origin));
             }

@@ -1,130 +1,228 @@
-//! Causal attention over a [`TiledCache`], in f32, with a running softmax.
+//! Attention over a [`TiledCache`], in f32, with a running softmax.
 //!
-//! The queries that share a KV head go through it together, so it is read once for the group. The
-//! kernel reads how far the cache is filled from the positions, so one graph serves every position.
+//! The queries that share a KV head go through it together, so it is read once for the group. With a
+//! lasting cache, the kernel reads how far it is filled from the positions, so one graph serves them all.
 #![allow(clippy::needless_range_loop, reason = "indexed tiles unroll into registers")]
 
 use super::{
     TiledCache,
-    kv_cache::{KEYS, MAX_HEAD_DIM},
+    attention_tiles::{Product, RunningSoftmax},
+    kv_cache::{KEYS, MAX_VALUE_DIM},
     level::Vectorised,
     with_tile_height,
 };
-use crate::ggml::{Extent, Kernel, Operands, Worker};
+use crate::{
+    Scoring,
+    ggml::{Extent, Kernel, Operands, Worker},
+};
 use rten_simd::{
-    Isa, Simd, SimdUnaryOp,
+    Isa,
     ops::{BitOps, NumOps},
 };
-use rten_vecmath::Exp;
+use std::ops::Range;
 
 /// Queries in a tile.
 const QUERIES: usize = 6;
 /// A partial result ends with its largest score and its sum of weights.
 const STATISTICS: usize = 2;
 
-/// Sources: the cache's keys and values, the positions, and the queries.
+/// A tensor of floats to add to the scores, or of ones for the keys that are visible.
+#[derive(Clone, Copy)]
+pub struct Bias {
+    /// Keys, queries, heads and batch. Any of them may be 1.
+    pub extent: Extent,
+    pub is_mask: bool,
+}
+
+/// Sources: the cache, the queries, and then the positions or any bias.
 #[derive(Clone, Copy)]
 pub struct Attention {
     cache: TiledCache,
+    scoring: Scoring,
     /// Query heads for each KV head.
     group: usize,
     tokens: usize,
+    /// How many keys there are, unless the positions say.
+    keys: Option<usize>,
+    bias: Option<Bias>,
     /// With too few queries to occupy the threads, the keys are shared out in this many parts.
     parts: usize,
 }
 
+/// One head of one token.
+#[derive(Clone, Copy, Default)]
+struct Query<'a> {
+    index: usize,
+    position: isize,
+    /// The keys outside these are hidden.
+    first_key: usize,
+    end_key: usize,
+    slope: f32,
+    /// The bits of the bias for each key, or one for them all, or none.
+    bias: &'a [u32],
+}
+
 impl Attention {
-    pub fn new(cache: TiledCache, heads: usize, tokens: usize, threads: usize) -> Self {
-        let whole = Self { cache, group: heads / cache.heads, tokens, parts: 1 };
-        let jobs = whole.tiles() * cache.heads;
-        let is_even = jobs.is_multiple_of(threads) || jobs >= 4 * threads;
-        Self { parts: if is_even { 1 } else { threads }, ..whole }
+    pub fn new(
+        cache: TiledCache,
+        scoring: Scoring,
+        [tokens, heads]: [usize; 2],
+        keys: Option<usize>,
+        bias: Option<Bias>,
+    ) -> Self {
+        Self { cache, scoring, group: heads / cache.heads, tokens, keys, bias, parts: 1 }
     }
 
-    pub fn parts(self) -> usize {
-        self.parts
+    pub fn shared_among(self, threads: usize) -> Self {
+        let jobs = self.tiles() * self.cache.heads * self.cache.batch;
+        let is_even = jobs.is_multiple_of(threads) || jobs >= 4 * threads;
+        Self { parts: if is_even { 1 } else { threads }, ..self }
     }
 
     /// The extent of the result, if it is in parts that need [`MergeAttention`].
     pub fn partial_extent(self) -> Option<Extent> {
-        let queries = self.tokens * self.cache.heads * self.group;
-        (self.parts > 1).then_some([self.cache.head_dim + STATISTICS, self.parts, queries, 1])
+        let queries = self.cache.batch * self.tokens * self.cache.heads * self.group;
+        (self.parts > 1).then_some([self.cache.value_dim + STATISTICS, self.parts, queries, 1])
     }
 
     fn tiles(self) -> usize {
         (self.tokens * self.group).div_ceil(QUERIES)
     }
 
+    /// The `nth` query of a KV head.
+    #[inline(always)]
+    fn query<'a>(&self, operands: Operands<'a>, kv_head: usize, nth: usize) -> Query<'a> {
+        let Self { cache, scoring, group, tokens, .. } = *self;
+        let (item, token) = (kv_head / cache.heads, nth / group);
+        let (head, heads) = (kv_head % cache.heads * group + nth % group, cache.heads * group);
+        let keys =
+            self.keys.unwrap_or_else(|| operands.input::<u32>(2)[0] as usize + tokens) as isize;
+        let position = keys - (tokens - token) as isize;
+        let window = scoring.window.unwrap_or(usize::MAX).min(i32::MAX as usize) as isize;
+        let ahead = if scoring.is_causal { 1 } else { window };
+        let [first_key, mut end_key] =
+            [position + 1 - window, position + ahead].map(|key| key.clamp(0, keys) as usize);
+
+        let mut bias = &[][..];
+        if let Some(Bias { extent: [width, rows, planes, items], is_mask }) = self.bias {
+            let row = (item % items * planes + head % planes) * rows + token % rows;
+            bias = &operands.input(2)[row * width..][..width];
+            // Padding at the end costs nothing.
+            while is_mask && end_key > 0 && bias[(end_key - 1).min(width - 1)] == 0 {
+                end_key -= 1;
+            }
+        }
+        let slope = if scoring.has_alibi { scoring.slope(head, heads) } else { 0.0 };
+        Query {
+            index: (item * tokens + token) * heads + head,
+            position,
+            first_key,
+            end_key,
+            slope,
+            bias,
+        }
+    }
+
+    /// Adjusts a block's dot products. Returns the factor that is still to be applied to them.
+    #[inline(always)]
+    fn score(&self, query: &Query, block: Range<usize>, scores: &mut [f32; KEYS]) -> f32 {
+        let mut scale = self.scoring.scale(self.cache.key_dim);
+        let bias = if query.bias.len() > 1 { &query.bias[block.clone()] } else { query.bias };
+        let is_mask = self.bias.is_some_and(|bias| bias.is_mask);
+        if self.scoring.has_alibi || self.bias.is_some() && !is_mask {
+            let lead = (block.start as isize - query.position) as f32;
+            for (key, score) in scores.iter_mut().enumerate() {
+                *score = *score * scale - query.slope * (lead + key as f32).abs();
+            }
+            scale = 1.0;
+        }
+        match bias {
+            &[bits] if !is_mask => {
+                scores.iter_mut().for_each(|score| *score += f32::from_bits(bits))
+            }
+            _ if !is_mask => scores
+                .iter_mut()
+                .zip(bias)
+                .for_each(|(score, &bits)| *score += f32::from_bits(bits)),
+            _ => scores.iter_mut().zip(bias).for_each(|(score, &is_visible)| {
+                *score = if is_visible == 0 { f32::NEG_INFINITY } else { *score };
+            }),
+        }
+        let [first, end] =
+            [query.first_key, query.end_key].map(|key| KEYS.min(key.saturating_sub(block.start)));
+        if first > 0 || end < KEYS {
+            scores[..first].fill(f32::NEG_INFINITY);
+            scores[end..].fill(f32::NEG_INFINITY);
+        }
+        scale
+    }
+
     /// Attends with `R` of a KV head's queries, from the `first`, over one part of its keys.
     /// The inner products are `V` vectors wide.
     #[inline(always)]
     fn attend<I: Isa, const R: usize, const V: usize>(
-        self,
+        &self,
         isa: I,
         operands: Operands,
-        head: usize,
-        first: usize,
-        part: usize,
+        [head, first, part]: [usize; 3],
+        mixed: &mut [[f32; MAX_VALUE_DIM]],
     ) {
-        let Self { cache, group, parts, .. } = self;
-        let (keys, values) = (operands.input::<f32>(0), operands.input::<f32>(1));
-        let (positions, all_queries) = (operands.input::<u32>(2), operands.input::<f32>(3));
-        let (floats, dim) = (isa.f32(), cache.head_dim);
-        let scale = (dim as f32).sqrt().recip();
+        let Self { cache, parts, .. } = *self;
+        let (store, all_queries) = (operands.input::<f32>(0), operands.input::<f32>(1));
+        let (floats, key_dim, stride) = (isa.f32(), cache.key_dim, cache.padded_dim);
 
-        let (mut indices, mut ends, mut queries) = ([0; R], [0; R], [all_queries; R]);
+        let (mut queries, mut vectors) = ([Query::default(); R], [all_queries; R]);
+        let (mut first_key, mut end_key) = (usize::MAX, 0);
         for r in 0..R {
-            let (token, member) = ((first + r) / group, (first + r) % group);
-            indices[r] = (token * cache.heads + head) * group + member;
-            ends[r] = positions[token] as usize + 1;
-            queries[r] = &all_queries[indices[r] * dim..][..dim];
+            queries[r] = self.query(operands, head, first + r);
+            vectors[r] = &all_queries[queries[r].index * key_dim..][..key_dim];
+            (first_key, end_key) =
+                (first_key.min(queries[r].first_key), end_key.max(queries[r].end_key));
+            mixed[r][..stride].fill(0.0);
         }
 
         let mut softmaxes = [RunningSoftmax::new(isa); R];
-        let mut mixed = [[0.0; MAX_HEAD_DIM]; R];
         let mut weights = [[0.0; KEYS]; R];
         // Parts take blocks in turn, so each thread keeps its own as the context grows.
-        for start in (part * KEYS..ends[R - 1]).step_by(parts * KEYS) {
-            let used = KEYS.min(ends[R - 1] - start);
-            let block = &keys[cache.keys_at(head, start)..][..dim * KEYS];
+        let first_block = first_key / KEYS / parts * parts + part;
+        for start in (first_block * KEYS..end_key).step_by(parts * KEYS) {
+            let used = KEYS.min(end_key - start);
+            let block = &store[cache.keys_at(head, start)..][..key_dim * KEYS];
             for column in (0..used).step_by(V * floats.len()) {
-                let product = Product { left: queries, right: &block[column..], stride: KEYS };
+                let product = Product { left: vectors, right: &block[column..], stride: KEYS };
                 product.write::<I, V, KEYS>(isa, None, &mut weights, column);
             }
 
             let (mut fades, mut left) = ([0.0; R], [all_queries; R]);
             for r in 0..R {
-                weights[r][KEYS.min(ends[r].saturating_sub(start))..].fill(f32::NEG_INFINITY);
+                let scale = self.score(&queries[r], start..start + used, &mut weights[r]);
                 fades[r] = softmaxes[r].absorb(isa, &mut weights[r], scale);
             }
             for r in 0..R {
                 left[r] = &weights[r][..used];
             }
 
-            let (rows, stride) = (&values[cache.values_at(head, start)..], cache.padded_dim);
-            let mut column = 0;
+            let (rows, mut column) = (&store[cache.values_at(head, start)..], 0);
             while column < stride {
-                let product = Product { left, right: &rows[column..], stride };
-                column += match stride - column >= V * floats.len() {
-                    true => {
-                        product.write::<I, V, MAX_HEAD_DIM>(isa, Some(fades), &mut mixed, column)
-                    }
-                    false => {
-                        product.write::<I, 1, MAX_HEAD_DIM>(isa, Some(fades), &mut mixed, column)
-                    }
+                let (product, fades) =
+                    (Product { left, right: &rows[column..], stride }, Some(fades));
+                column += match (stride - column) / floats.len() {
+                    1 => product.write::<I, 1, MAX_VALUE_DIM>(isa, fades, mixed, column),
+                    2 | 3 => product.write::<I, 2, MAX_VALUE_DIM>(isa, fades, mixed, column),
+                    _ => product.write::<I, V, MAX_VALUE_DIM>(isa, fades, mixed, column),
                 };
             }
         }
 
-        let width = if parts == 1 { dim } else { dim + STATISTICS };
+        let width = cache.value_dim + if parts == 1 { 0 } else { STATISTICS };
         for r in 0..R {
             // SAFETY: this part of this query's result belongs to this job alone.
             let result = unsafe {
-                operands.output::<f32>().part((indices[r] * parts + part) * width, width)
+                operands.output::<f32>().part((queries[r].index * parts + part) * width, width)
             };
             let total = floats.sum(softmaxes[r].totals);
-            let factor = if parts == 1 { total.recip() } else { 1.0 };
-            let (result, statistics) = result.split_at_mut(dim);
+            let factor = if parts == 1 { share(1.0, total) } else { 1.0 };
+            let (result, statistics) = result.split_at_mut(cache.value_dim);
             for (result, value) in result.iter_mut().zip(&mixed[r]) {
                 *result = value * factor;
             }
@@ -133,6 +231,12 @@ impl Attention {
             }
         }
     }
+}
+
+/// A query that sees no key has no weight to share out.
+#[inline(always)]
+fn share(weight: f32, total: f32) -> f32 {
+    if total == 0.0 { 0.0 } else { weight / total }
 }
 
 impl Kernel for Attention {
@@ -144,130 +248,28 @@ impl Kernel for Attention {
 impl Vectorised for Attention {
     #[inline(always)]
     fn run_with<I: Isa>(&self, isa: I, operands: Operands, worker: Worker) {
-        let tiles = self.tiles();
-        for job in worker.turns(self.cache.heads * tiles * self.parts) {
+        let (tiles, mut mixed) = (self.tiles(), [[0.0; MAX_VALUE_DIM]; QUERIES]);
+        for job in worker.turns(self.cache.batch * self.cache.heads * tiles * self.parts) {
             let (tile, part) = (job / self.parts, job % self.parts);
-            let (head, first) = (tile / tiles, tile % tiles * QUERIES);
+            let job @ [_, first, _] = [tile / tiles, tile % tiles * QUERIES, part];
             with_tile_height!(R = self.tokens * self.group - first => {
                 // AVX2 has half as many registers as the others.
                 match isa.f32().len() {
-                    8 => self.attend::<I, R, 2>(isa, operands, head, first, part),
-                    _ => self.attend::<I, R, 4>(isa, operands, head, first, part),
+                    8 => self.attend::<I, R, 2>(isa, operands, job, &mut mixed),
+                    _ => self.attend::<I, R, 4>(isa, operands, job, &mut mixed),
                 }
             });
         }
     }
 }
 
-/// `R` rows times a matrix that has a row, `stride` apart, for each of their elements.
-struct Product<'a, const R: usize> {
-    left: [&'a [f32]; R],
-    right: &'a [f32],
-    stride: usize,
-}
-
-impl<const R: usize> Product<'_, R> {
-    /// Puts the product's first `V` vectors of columns into `result` at `column`, on top of what is
-    /// there times `keep`. Returns how many columns that is.
-    #[inline(always)]
-    fn write<I: Isa, const V: usize, const N: usize>(
-        self,
-        isa: I,
-        keep: Option<[f32; R]>,
-        result: &mut [[f32; N]; R],
-        column: usize,
-    ) -> usize {
-        let Self { left, right, stride } = self;
-        let floats = isa.f32();
-        let (lanes, depth) = (floats.len(), left[0].len());
-        assert!(
-            left.iter().all(|row| row.len() == depth)
-                && (depth - 1) * stride + V * lanes <= right.len()
-        );
-
-        let mut sums = [[floats.zero(); V]; R];
-        if let Some(keep) = keep {
-            for r in 0..R {
-                for v in 0..V {
-                    sums[r][v] = floats
-                        .mul(floats.load(&result[r][column + v * lanes..]), floats.splat(keep[r]));
-                }
-            }
-        }
-        for step in 0..depth {
-            // SAFETY: the assertion covers every step.
-            unsafe {
-                let mut row = [floats.zero(); V];
-                for v in 0..V {
-                    row[v] = floats.load_ptr(right.as_ptr().add(step * stride + v * lanes));
-                }
-                for r in 0..R {
-                    let factor = floats.splat(*left[r].get_unchecked(step));
-                    for v in 0..V {
-                        sums[r][v] = floats.mul_add(factor, row[v], sums[r][v]);
-                    }
-                }
-            }
-        }
-        for r in 0..R {
-            for v in 0..V {
-                floats.store(sums[r][v], &mut result[r][column + v * lanes..]);
-            }
-        }
-        V * lanes
-    }
-}
-
-#[derive(Clone, Copy)]
-struct RunningSoftmax<I: Isa> {
-    largest: f32,
-    totals: I::F32,
-}
-
-impl<I: Isa> RunningSoftmax<I> {
-    #[inline(always)]
-    fn new(isa: I) -> Self {
-        // Finite, so that a block with no visible key gives zeros and not NaN.
-        Self { largest: f32::MIN, totals: isa.f32().zero() }
-    }
-
-    /// Turns a block's scores into weights. Returns the factor by which earlier weights fade.
-    #[inline(always)]
-    fn absorb(&mut self, isa: I, scores: &mut [f32; KEYS], scale: f32) -> f32 {
-        let floats = isa.f32();
-        let (scale, mut peaks) = (floats.splat(scale), floats.splat(self.largest));
-        for scores in scores.chunks_exact(floats.len()) {
-            peaks = floats.max(floats.mul(floats.load(scores), scale), peaks);
-        }
-        let (mut largest, mut fade) = (self.largest, 1.0);
-        for peak in peaks.to_array() {
-            largest = largest.max(peak);
-        }
-        if largest > self.largest {
-            let fades = Exp::apply(isa, floats.splat(self.largest - largest));
-            (self.largest, self.totals, fade) =
-                (largest, floats.mul(self.totals, fades), fades.to_array()[0]);
-        }
-        for scores in scores.chunks_exact_mut(floats.len()) {
-            let weights =
-                Exp::apply(isa, floats.mul_add(floats.load(scores), scale, floats.splat(-largest)));
-            self.totals = floats.add(self.totals, weights);
-            floats.store(weights, scores);
-        }
-        fade
-    }
-}
-
 /// Joins the parts of an [`Attention`]. Source: the parts.
-pub struct MergeAttention {
-    pub head_dim: usize,
-    pub parts: usize,
-}
+pub struct MergeAttention(pub Attention);
 
 impl Kernel for MergeAttention {
     fn run(&self, operands: Operands, worker: Worker) {
-        let (dim, partials) = (self.head_dim, operands.input::<f32>(0));
-        let width = self.parts * (dim + STATISTICS);
+        let (dim, partials) = (self.0.cache.value_dim, operands.input::<f32>(0));
+        let width = self.0.parts * (dim + STATISTICS);
         for query in worker.share(partials.len() / width) {
             let parts = partials[query * width..][..width].chunks_exact(dim + STATISTICS);
             let largest = parts.clone().map(|part| part[dim]).fold(f32::MIN, f32::max);
@@ -277,7 +279,7 @@ impl Kernel for MergeAttention {
             let result = unsafe { operands.output::<f32>().part(query * dim, dim) };
             result.fill(0.0);
             for part in parts {
-                let share = fade(part) / total;
+                let share = share(fade(part), total);
                 result.iter_mut().zip(part).for_each(|(sum, value)| *sum += value * share);
             }
         }

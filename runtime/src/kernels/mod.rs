@@ -5,22 +5,49 @@
 //! without the instruction set, and is many times slower.
 
 mod attention;
+mod attention_tiles;
 mod byte_dot;
 mod float_matmul;
 mod kv_cache;
 mod level;
+mod map;
 mod panel_matmul;
 mod panels;
+mod rope;
+mod user;
 
-pub use attention::{Attention, MergeAttention};
+pub use attention::{Attention, Bias, MergeAttention};
 pub use float_matmul::FloatMatMul;
-pub use kv_cache::{AppendToCache, TiledCache};
+pub use kv_cache::{Store, TiledCache};
 pub use level::Level;
+pub use map::Map;
 pub use panel_matmul::{PanelMatMul, QuantiseRows};
 pub use panels::{PanelLookup, Panels};
+pub use rope::{Rotate, RotationTable};
+pub use user::UserOp;
 
 use crate::ggml::Worker;
+use rten_simd::ops::BitOps;
 use std::ops::Range;
+
+/// The first vector of a slice, with zeros past its end.
+#[inline(always)]
+fn load<F: BitOps<f32>>(floats: F, values: &[f32]) -> F::Simd {
+    if values.len() >= floats.len() { floats.load(values) } else { floats.load_pad(values).0 }
+}
+
+/// Stores as much of a vector as the slice has room for.
+#[inline(always)]
+fn store<F: BitOps<f32>>(floats: F, vector: F::Simd, values: &mut [f32]) {
+    if values.len() >= floats.len() {
+        floats.store(vector, values);
+    } else {
+        // SAFETY: the mask covers only the slice.
+        unsafe {
+            floats.store_ptr_mask(vector, values.as_mut_ptr(), floats.first_n_mask(values.len()))
+        };
+    }
+}
 
 /// A worker's share of a product, as runs of tokens against panels of weights.
 ///

@@ -113,24 +113,12 @@ fn multiply<I: ByteDot, const NIBBLES: bool>(
                 for t in 0..TOKENS {
                     // SAFETY: these rows of this token belong to this job alone.
                     let result = unsafe { output.part((token + t) * panels.rows + first_row, rows) };
-                    store_pair(floats, tile[t], result);
+                    for (&sums, result) in tile[t].iter().zip(result.chunks_mut(lanes)) {
+                        super::store(floats, sums, result);
+                    }
                 }
             });
         }
-    }
-}
-
-/// Stores as much of two vectors as `result` has room for.
-#[inline(always)]
-fn store_pair<F: BitOps<f32>>(floats: F, [low, high]: [F::Simd; 2], result: &mut [f32]) {
-    let lanes = floats.len();
-    let mut spare = [0.0; 32];
-    let is_partial = result.len() < 2 * lanes;
-    let whole = if is_partial { &mut spare[..] } else { &mut *result };
-    floats.store(low, whole);
-    floats.store(high, &mut whole[lanes..]);
-    if is_partial {
-        result.copy_from_slice(&spare[..result.len()]);
     }
 }
 

@@ -70,11 +70,57 @@ impl Lowering<'_> {
         if steps.len() == shape[axis] {
             return x;
         }
-        let (outer, inner) = (product(&shape[..axis]), product(&shape[axis + 1..]));
-        let stride = shape[axis] * inner * ELEMENT_BYTES;
+        let [outer, len, inner] = shape.around(axis);
+        let stride = len * inner * ELEMENT_BYTES;
         let sizes = [steps.len() * inner, outer, 1, 1];
         let strides = [stride, stride * outer, stride * outer];
         let view = self.ggml.view(x, sizes, strides, steps.start * inner * ELEMENT_BYTES);
         self.ggml.dense(view)
+    }
+
+    /// `x` as a matrix whose rows run along an axis.
+    pub(super) fn rows_along(&mut self, x: Tensor, shape: Shape, axis: usize) -> Tensor {
+        let [outer, len, inner] = shape.around(axis);
+        let rows = self.swap_middle(x, [1, inner, len, outer]);
+        self.ggml.reshape(rows, [len, inner * outer, 1, 1])
+    }
+
+    pub(super) fn concat(&mut self, sides: [(Tensor, Shape); 2], axis: usize) -> Tensor {
+        let [a, b] = sides.map(|(x, shape)| {
+            let [outer, len, inner] = shape.around(axis);
+            self.ggml.reshape(x, [len * inner, 1, outer, 1])
+        });
+        self.ggml.concat(a, b, 0)
+    }
+
+    pub(super) fn index_select(
+        &mut self,
+        x: Tensor,
+        shape: Shape,
+        axis: usize,
+        indices: Tensor,
+    ) -> Tensor {
+        let ([outer, len, inner], [count, ..]) = (shape.around(axis), self.ggml.extent(indices));
+        let steps = self.swap_middle(x, [inner, len, outer, 1]);
+        let steps = self.ggml.reshape(steps, [inner * outer, len, 1, 1]);
+        let chosen = self.ggml.get_rows(steps, indices);
+        self.swap_middle(chosen, [inner, outer, count, 1])
+    }
+
+    /// Each run along the axis is a table of its own, with `count` indices into it.
+    pub(super) fn gather(
+        &mut self,
+        x: Tensor,
+        shape: Shape,
+        axis: usize,
+        indices: Tensor,
+        count: usize,
+    ) -> Tensor {
+        let [outer, len, inner] = shape.around(axis);
+        let tables = self.rows_along(x, shape, axis);
+        let tables = self.ggml.reshape(tables, [1, len, inner * outer, 1]);
+        let indices = self.rows_along(indices, shape.with(axis, count), axis);
+        let chosen = self.ggml.get_rows(tables, indices);
+        self.swap_middle(chosen, [1, count, inner, outer])
     }
 }

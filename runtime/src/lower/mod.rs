@@ -5,18 +5,21 @@
 //! view never outlives the op that made it.
 
 mod attention;
+mod elementwise;
 mod image;
 mod layout;
 mod matrix;
+mod reduce;
 mod state;
 
 pub(crate) use state::StateLayout;
 
 use crate::{
-    Binary, Element, Error, Graph, Node, NodeId, Op, Result, Shape, StateId, Unary, WeightId,
+    Constant, Element, Error, Graph, Node, NodeId, Op, Result, Shape, StateId, WeightId,
     blueprint::Layout,
     ggml::{Context, Extent, Tensor},
     graph::Advance,
+    kernels::UserOp,
     passes,
     weights::Form,
 };
@@ -49,6 +52,7 @@ pub(crate) struct Ports {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     pub positions: Option<PositionsPort>,
+    pub constants: Vec<(Tensor, Constant)>,
     /// Each with the index of its placement.
     pub weights: Vec<(Tensor, usize)>,
     /// Each with its offset in the state buffer.
@@ -60,7 +64,10 @@ pub(crate) struct Ports {
 enum Common {
     Weight(usize),
     Quantised(NodeId),
-    CausalMask,
+    /// For these positions and frequencies.
+    Rotation(NodeId, NodeId),
+    /// For this window, and this many heads if they have slopes.
+    CacheMask(Option<usize>, Option<usize>),
 }
 
 struct Lowering<'a> {
@@ -83,7 +90,11 @@ pub(crate) fn lower(
         return Err(Error::Input("the graph was built for another model".into()));
     }
     graph.check_caches_keep_pace()?;
-    let order = passes::optimise(&mut graph);
+    let order = if layout.target.has_passes {
+        passes::optimise(&mut graph)
+    } else {
+        passes::live_nodes(&graph)
+    };
     let mut lowering = Lowering {
         graph: &graph,
         layout,
@@ -134,20 +145,20 @@ impl Lowering<'_> {
 
     /// A node's values, densely, in any extent.
     fn op(&mut self, node: &Node) -> Tensor {
-        let operand = |index: usize| node.inputs.get(index).map(|id| self.tensors[id.0]);
+        let operands: Vec<Tensor> = node.inputs.iter().map(|id| self.tensors[id.0]).collect();
+        let operand = |index: usize| operands.get(index).copied();
         let [x, y, z, w] = [0, 1, 2, 3].map(|index| operand(index).unwrap_or_default());
         let graph = self.graph;
         let shape_of = |index: usize| graph.node(node.inputs[index]).shape;
         match node.op {
             Op::Input(shape, element) => {
-                let kind = if element == Element::F32 { GGML_TYPE_F32 } else { GGML_TYPE_I32 };
-                let tensor = self.ggml.leaf(kind, extent(&shape));
+                let tensor = self.leaf(shape, element == Element::F32);
                 self.ports.inputs.push(self.port(node, tensor));
                 tensor
             }
+            Op::Constant(ref constant) => self.constant(constant.clone()),
             Op::Positions { count, capacity } => {
-                let tensor = self.ggml.leaf(GGML_TYPE_I32, [count, 1, 1, 1]);
-                let advance = Advance { count, capacity };
+                let (tensor, advance) = (self.leaf(node.shape, false), Advance { count, capacity });
                 self.ports.positions = Some(PositionsPort { tensor, advance, span: None });
                 tensor
             }
@@ -159,37 +170,56 @@ impl Lowering<'_> {
             }
             Op::WriteState(_) => unreachable!("a graph lists its writes apart from its nodes"),
 
-            Op::Unary(function) => self.ggml.unary(x, unary_op(function)),
-            Op::Binary(function) => {
-                let y = self.broadcast(y, shape_of(1), node.shape);
-                match function {
-                    Binary::Add => self.ggml.add(x, y),
-                    Binary::Sub => self.ggml.sub(x, y),
-                    Binary::Mul => self.ggml.mul(x, y),
-                    Binary::Div => self.ggml.div(x, y),
-                }
-            }
-            Op::Affine { scale, shift } => self.ggml.affine(x, scale, shift),
-            Op::SwiGlu => self.ggml.swiglu(x, y),
-            Op::Softmax => self.ggml.softmax(x),
-            Op::RmsNorm { eps } => self.ggml.rms_norm(x, eps),
+            Op::Unary(function) | Op::Gated(function) => self.unary(function, x, operand(1)),
+            Op::Binary(function) => self.binary(function, x, y, [0, 1].map(shape_of)),
+            Op::Compare(relation) => self.compare(relation, x, y, [0, 1].map(shape_of)),
+            Op::Select => self.select(x, y, z, node.shape.elements()),
+            Op::ToFloat => self.ggml.cast(x, GGML_TYPE_F32),
+            Op::ToIndex { bound } => self.to_index(x, bound),
+
+            Op::Sum { axis } => self.sum(x, shape_of(0), axis),
+            Op::Argmax { axis } => self.argmax(x, shape_of(0), axis),
+            Op::TopK { k } => self.top_k(x, shape_of(0), k),
+            Op::Softmax => self.ggml.softmax(x, 1.0),
+            Op::Norm { eps, centred } => self.norm(x, node.shape, eps, centred),
 
             Op::Reshape(_) => x,
             Op::Permute { order } => self.permute(x, shape_of(0), order),
             Op::Narrow { axis, start, len } => {
                 self.narrow(x, shape_of(0), axis, start..start + len)
             }
+            Op::Broadcast(shape) => self.expand(x, shape_of(0), shape),
+            Op::Concat { axis } => self.concat([(x, shape_of(0)), (y, shape_of(1))], axis),
+            Op::IndexSelect { axis } => self.index_select(x, shape_of(0), axis, y),
+            Op::Gather { axis } => self.gather(x, shape_of(0), axis, y, node.shape[axis]),
 
             Op::Project(id) => self.project(id, node.inputs[0]),
             Op::Lookup(id) => self.lookup(id, x),
             Op::MatMulTransposed => self.ggml.mul_mat_f32(y, x),
 
-            Op::Conv2d(window) => self.conv2d(x, y, window),
-            Op::MaxPool2d(window) => self.ggml.max_pool(x, window),
+            Op::Conv { windows, groups } => self.conv(x, y, windows, groups),
+            Op::Pool(kind, windows) => self.pool(x, kind, windows),
 
-            Op::Rope { base, pairing } => self.ggml.rope(x, y, node.shape.width(), base, pairing),
-            Op::Attend(cache) => self.attend(cache, [x, y, z], w),
+            Op::Rope { pairing, scale } => self.rope(node, pairing, scale),
+            Op::Attention(scoring) => self.attention(node, scoring),
+            Op::Attend(cache, scoring) => self.attend(cache, scoring, [x, y, z], w),
+
+            Op::Custom(ref op) => {
+                let kernel =
+                    UserOp::new(op, node.inputs.iter().map(|&id| graph.node(id)), &node.origin);
+                self.ggml.custom(kernel, &operands, GGML_TYPE_F32, extent(&node.shape))
+            }
         }
+    }
+
+    fn leaf(&mut self, shape: Shape, is_float: bool) -> Tensor {
+        self.ggml.leaf(if is_float { GGML_TYPE_F32 } else { GGML_TYPE_I32 }, extent(&shape))
+    }
+
+    fn constant(&mut self, constant: Constant) -> Tensor {
+        let tensor = self.leaf(constant.shape, !constant.is_index);
+        self.ports.constants.push((tensor, constant));
+        tensor
     }
 
     fn port(&self, node: &Node, tensor: Tensor) -> Port {
@@ -215,14 +245,5 @@ impl Lowering<'_> {
             this.ports.weights.push((tensor, index));
             tensor
         })
-    }
-}
-
-fn unary_op(function: Unary) -> ggml_unary_op {
-    match function {
-        Unary::Relu => GGML_UNARY_OP_RELU,
-        Unary::Silu => GGML_UNARY_OP_SILU,
-        Unary::Sigmoid => GGML_UNARY_OP_SIGMOID,
-        Unary::Tanh => GGML_UNARY_OP_TANH,
     }
 }

@@ -50,15 +50,15 @@ impl StateLayout {
         self.states[id].0
     }
 
-    /// Zeroes the state tensors, and forgets these positions of the caches.
-    pub fn clear(&self, buffer: &Arc<Buffer>, positions: Range<usize>) {
+    /// Forgets these positions of the caches, and zeroes the state tensors if `is_reset`.
+    pub fn clear(&self, buffer: &Arc<Buffer>, positions: Range<usize>, is_reset: bool) {
         for (arrangement, places) in &self.states {
             for &(extent, offset) in places {
                 let rows = match arrangement {
-                    Arrangement::Whole => 0..extent[1..].iter().product(),
+                    Arrangement::Whole if is_reset => 0..extent[1..].iter().product(),
                     // ggml reads masked rows, and a NaN there would get through the mask.
                     Arrangement::Rows => positions.clone(),
-                    Arrangement::Tiled(_) => continue,
+                    Arrangement::Whole | Arrangement::Tiled(_) => continue,
                 };
                 let row_bytes = extent[0] * size_of::<f32>();
                 let mut context = Context::default();
@@ -85,14 +85,19 @@ fn arrange(state: StateDecl, target: &Target) -> Result<(Arrangement, Vec<Extent
     let StateDecl::KvCache { capacity, heads, head_dim } = state else {
         return Ok((Arrangement::Whole, vec![extent(&shape)]));
     };
-    Ok(match target.level.and_then(|level| TiledCache::new(level, capacity, heads, head_dim)) {
-        Some(cache) => (Arrangement::Tiled(cache), cache.lens().map(|len| [len, 1, 1, 1]).into()),
-        None => (Arrangement::Rows, vec![[heads * head_dim, capacity, 1, 1]; 2]),
-    })
+    Ok(
+        match target
+            .level
+            .and_then(|level| TiledCache::new(level, [1, capacity, heads], [head_dim; 2]))
+        {
+            Some(cache) => (Arrangement::Tiled(cache), vec![[cache.len(), 1, 1, 1]]),
+            None => (Arrangement::Rows, vec![[heads * head_dim, capacity, 1, 1]; 2]),
+        },
+    )
 }
 
 impl Lowering<'_> {
-    /// A cache's keys and values, or a state tensor and a placeholder.
+    /// A cache's keys and values, or one tensor and a placeholder.
     pub(super) fn state(&mut self, StateId(id): StateId) -> [Tensor; 2] {
         let mut tensors = [Tensor::default(); 2];
         for (tensor, &(extent, offset)) in tensors.iter_mut().zip(&self.layout.state.states[id].1) {

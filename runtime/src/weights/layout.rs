@@ -149,7 +149,7 @@ fn source<'a>(
         ));
     }
     match checkpoint.tensors().get(tensor) {
-        Some(info @ TensorInfo { stored: Ok(stored), .. }) if info.shape == **shape => {
+        Some(info @ TensorInfo { stored: Ok(stored), .. }) if info.has_shape(shape) => {
             Ok((info, *stored))
         }
         _ => refuse(format!("there is no weight `{tensor}` of shape {shape:?}")),
@@ -188,4 +188,11 @@ fn choose_form(
         placement.form = Form::Widened;
     }
     placement
+}
+
+impl TensorInfo {
+    /// GGUF leaves out leading axes of 1.
+    fn has_shape(&self, shape: &[usize]) -> bool {
+        shape.strip_suffix(&self.shape[..]).is_some_and(|lead| lead.iter().all(|&size| size == 1))
+    }
 }

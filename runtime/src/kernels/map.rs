@@ -1,0 +1,101 @@
+//! Functions of one element, vectorised.
+
+use super::{Level, level::Vectorised};
+use crate::{
+    Unary,
+    ggml::{Kernel, Operands, Worker},
+};
+use rten_simd::{
+    Isa, SimdUnaryOp,
+    ops::{BitOps, FloatOps, NumOps},
+};
+use rten_vecmath::{Erf, Exp, Tanh};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+
+/// A function that has a vectorised form.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Activation(Unary);
+
+impl Activation {
+    pub fn new(function: Unary) -> Option<Self> {
+        use Unary::*;
+        let is_left_to_ggml = matches!(function, Sqrt | Log | Sin | Cos | RoundToF16 | RoundToBf16);
+        (!is_left_to_ggml).then_some(Self(function))
+    }
+
+    #[inline(always)]
+    pub fn apply<I: Isa>(self, isa: I, x: I::F32) -> I::F32 {
+        let f = isa.f32();
+        // A comparison with NaN is false, so each `select` keeps it.
+        match self.0 {
+            Unary::Affine { scale, shift } => f.mul_add(x, f.splat(scale), f.splat(shift)),
+            Unary::Abs => f.abs(x),
+            Unary::Clamp { min, max } => {
+                let raised = f.select(f.splat(min), x, f.lt(x, f.splat(min)));
+                f.select(f.splat(max), raised, f.gt(x, f.splat(max)))
+            }
+            Unary::Relu => f.select(f.zero(), x, f.lt(x, f.zero())),
+            Unary::LeakyRelu { slope } => f.select(f.mul(x, f.splat(slope)), x, f.lt(x, f.zero())),
+            Unary::Exp => Exp::apply(isa, x),
+            Unary::Tanh => f.select(Tanh::apply(isa, x), x, f.eq(x, x)),
+            Unary::Sigmoid => times_sigmoid(isa, f.one(), x),
+            Unary::Silu => times_sigmoid(isa, x, x),
+            Unary::GeluQuick => times_sigmoid(isa, x, f.mul(x, f.splat(1.702))),
+            Unary::GeluTanh => {
+                let slope = 2.0 * FRAC_2_PI.sqrt();
+                let factor = f.mul_add(f.mul(x, x), f.splat(slope * 0.044715), f.splat(slope));
+                times_sigmoid(isa, x, f.mul(x, factor))
+            }
+            Unary::GeluErf => {
+                let erf = Erf::apply(isa, f.mul(x, f.splat(FRAC_1_SQRT_2)));
+                f.mul(x, f.mul_add(erf, f.splat(0.5), f.splat(0.5)))
+            }
+            _ => unreachable!("`new` takes no other"),
+        }
+    }
+}
+
+#[inline(always)]
+fn times_sigmoid<I: Isa>(isa: I, factor: I::F32, x: I::F32) -> I::F32 {
+    let f = isa.f32();
+    f.div(factor, f.add(f.one(), Exp::apply(isa, f.neg(x))))
+}
+
+/// Sources: the values and, if gated, what the results are multiplied by.
+pub struct Map {
+    level: Level,
+    function: Activation,
+    is_gated: bool,
+}
+
+impl Map {
+    pub fn new(level: Level, function: Unary, is_gated: bool) -> Option<Self> {
+        Some(Self { level, function: Activation::new(function)?, is_gated })
+    }
+}
+
+impl Kernel for Map {
+    fn run(&self, operands: Operands, worker: Worker) {
+        self.level.run(self, operands, worker);
+    }
+}
+
+impl Vectorised for Map {
+    #[inline(always)]
+    fn run_with<I: Isa>(&self, isa: I, operands: Operands, worker: Worker) {
+        let (f, x) = (isa.f32(), operands.input::<f32>(0));
+        let up = if self.is_gated { operands.input(1) } else { x };
+        let share = worker.share(x.len().div_ceil(f.len()));
+        let share = share.start * f.len()..x.len().min(share.end * f.len());
+        if share.is_empty() {
+            return;
+        }
+        // SAFETY: these elements are this worker's share.
+        let results = unsafe { operands.output::<f32>().part(share.start, share.len()) };
+        let sources = x[share.clone()].chunks(f.len()).zip(up[share].chunks(f.len()));
+        for (result, (x, up)) in results.chunks_mut(f.len()).zip(sources) {
+            let y = self.function.apply(isa, super::load(f, x));
+            super::store(f, if self.is_gated { f.mul(y, super::load(f, up)) } else { y }, result);
+        }
+    }
+}

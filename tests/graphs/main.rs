@@ -1,0 +1,140 @@
+//! Random graphs, built through the runtime's safe API, against a plain reference in f64.
+//!
+//! Each node is checked from the values that its operands really had, so errors do not add up and
+//! every tolerance is that of one op. `GGSHAPE_GRAPHS=100000` runs more, and `GGSHAPE_SEED` starts
+//! from another seed.
+
+mod attention;
+mod builder;
+#[path = "../device.rs"]
+mod device;
+mod ops;
+mod reference;
+
+use builder::{Builder, Layout};
+use ggshape_runtime::{
+    Blueprint, Data, Element, Entry, Error, Input, Kernels, NodeId, Options, Session,
+};
+use reference::Values;
+use std::{any::TypeId, collections::HashMap, env};
+
+fn targets() -> Vec<Options> {
+    let options = Options { budget: Some(32 << 20), ..Options::default() };
+    let cpu = [Kernels::Best, Kernels::Avx2, Kernels::Ggml]
+        .map(|kernels| Options { kernels, ..options.clone() });
+    let other = device::other().map(|device| Options { device: Some(device), ..options });
+    cpu.into_iter().chain(other).collect()
+}
+
+fn run(
+    case: &Builder,
+    options: &Options,
+    outputs: &[NodeId],
+) -> Result<HashMap<NodeId, Values>, Error> {
+    let mut graph = case.graph.clone();
+    outputs.iter().for_each(|&id| graph.output(id));
+    let weights =
+        Blueprint::new(case.checkpoint.clone(), case.manifest.clone(), options)?.load()?;
+    let mut session = Session::new(weights);
+    session.compile(Entry { address: 0, signature: TypeId::of::<()>() }, graph)?;
+    let inputs = case.inputs.iter().map(|id| {
+        let (node, words) = (case.graph.node(*id), &case.given[id]);
+        let data = if node.element == Element::F32 {
+            Data::F32(bytemuck::cast_slice(words))
+        } else {
+            Data::Index(words)
+        };
+        Input { shape: node.shape, data }
+    });
+    let results = session.run(&inputs.collect::<Vec<_>>())?;
+    let read = |(index, &id): (usize, &NodeId)| {
+        let mut words = vec![0u32; results.shape(index).elements()];
+        results.read(index, &mut words);
+        (id, Values::from_words(case.graph.node(id), &words))
+    };
+    Ok(outputs.iter().enumerate().map(read).collect())
+}
+
+fn check(case: &Builder, options: &Options, name: &str) -> Result<(), Error> {
+    let all = run(case, options, &case.nodes)?;
+    assert!(!case.has_bad_index, "{name}: an index out of range was let through");
+    for id in &case.nodes {
+        let node = case.graph.node(*id);
+        let operands: Vec<&Values> = node.inputs.iter().map(|input| &all[input]).collect();
+        if let Err(problem) = reference::check(case, *id, &operands, &all[id]) {
+            let shapes: Vec<_> = operands.iter().map(|operand| operand.shape).collect();
+            panic!(
+                "{name}, {:?} on {:?}: {:?} of {shapes:?}: {problem}",
+                options.kernels, options.device, node.op
+            );
+        }
+    }
+    // With fewer outputs, memory is reused and ops work in place. That must change nothing.
+    if options.skips_passes {
+        let some: Vec<NodeId> = case.nodes.iter().rev().step_by(5).copied().collect();
+        for (id, values) in run(case, options, &some)? {
+            assert!(
+                values.is_same(&all[&id]),
+                "{name}: {:?} depends on what is returned",
+                case.graph.node(id)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// A device other than the CPU may lack an op, and has no custom ones.
+fn is_unsupported(error: &Error, options: &Options) -> bool {
+    options.device.is_some() && matches!(error, Error::Op { .. })
+}
+
+#[test]
+fn every_op_matches_on_dense_permuted_and_sliced_operands() {
+    for (name, add) in ops::ALL {
+        for layout in [Layout::Dense, Layout::Permuted, Layout::Sliced] {
+            for seed in 0..setting("GGSHAPE_GRAPHS", 3000).min(10_000) / 75 {
+                let mut case = Builder::new(seed, Some(layout));
+                let name = format!("{name}, {layout:?}, seed {seed}");
+                assert!(add(&mut case).is_some(), "{name}: {:?}", case.refusal);
+                for options in targets() {
+                    match check(&case, &options, &name) {
+                        Err(error) if is_unsupported(&error, &options) => {
+                            println!("{name}: {error}")
+                        }
+                        outcome => outcome.unwrap(),
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_random_graph_matches_or_is_an_error() {
+    let (first, count) = (setting("GGSHAPE_SEED", 0), setting("GGSHAPE_GRAPHS", 3000));
+    let (targets, mut computed, mut refused_ops, mut nodes) = (targets(), 0, 0, 0);
+    for seed in first..first + count {
+        let mut case = Builder::new(seed, None);
+        for _ in 0..case.between(1, 12) {
+            let (_, add) = case.pick(&ops::ALL);
+            refused_ops += usize::from(add(&mut case).is_none());
+        }
+        let mut options = case.pick(&targets);
+        (options.skips_passes, options.threads) = (case.chance(0.5), Some(case.between(1, 4)));
+        match check(&case, &options, &format!("seed {seed}")) {
+            Ok(()) => (computed, nodes) = (computed + 1, nodes + case.nodes.len()),
+            Err(Error::IndexOutOfRange { .. }) if case.has_bad_index => {}
+            Err(Error::Budget { .. } | Error::ContextFull { .. }) => {}
+            Err(Error::Op { op: "positions", .. }) => {}
+            Err(error) => assert!(is_unsupported(&error, &options), "seed {seed}: {error}"),
+        }
+    }
+    println!(
+        "{computed} of {count} graphs computed, with {nodes} nodes; {refused_ops} ops refused"
+    );
+    assert!(computed * 2 > count && refused_ops > 0);
+}
