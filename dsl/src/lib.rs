@@ -26,6 +26,7 @@
 extern crate self as ggshape;
 
 mod array;
+mod compose;
 mod io;
 pub mod layers;
 mod load;
@@ -41,7 +42,8 @@ mod tensor;
 mod trace;
 mod weights;
 
-pub use array::Array;
+pub use array::{AnyArray, Array, write_safetensors};
+pub use compose::{Fill, Resize};
 pub use ggshape_runtime::{
     Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
     TensorInfo, WeightProblem, WeightType, read_json,
@@ -50,26 +52,35 @@ pub use io::{Feed, Forward, Host, Inputs, Outputs};
 pub use load::{Configurable, Module, Repeat, Scope, Setting};
 pub use macros::*;
 pub use model::{Blueprint, Model};
-pub use ops::Operand;
+pub use ops::{
+    Activation, Attend, Broadcast, Operand, Operands, Rope, RopeScaling, Sinusoid, View, arange,
+    custom,
+};
 pub use options::Options;
 pub use plan::{Plan, PlanRow};
-pub use runner::Runner;
+pub use runner::{Runner, eval};
 pub use shape::*;
 pub use state::{State, positions};
-pub use tensor::{Below, Element, Tensor};
+pub use tensor::{Below, Bool, Element, Tensor};
 pub use weights::{Param, Projection, Table};
 
 /// What most programs need: `use ggshape::prelude::*;`
 pub mod prelude {
     pub use crate::{
-        Array, At, Below, Blueprint, Checkpoint, Dim, EndsWith, Extent, Format, Forward, Last,
-        Model, Named, Options, Pairing, Param, Repeat, Runner, State, Tensor, WeightType, Win,
-        With, dims, layers::*, model, module, positions,
+        Activation, Array, At, Attend, Below, Blueprint, Bool, By, Checkpoint, Dim, EndsWith,
+        Extent, Fill, Fixed, Format, Forward, Half, Last, Model, Named, Options, Pad, Pairing,
+        Param, Repeat, Resize, Rope, RopeScaling, Runner, Sinusoid, State, Tensor, Twice,
+        WeightType, Win, With, arange, dims, einsum, layers::*, model, module, positions,
+        rearrange,
     };
 }
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::ops::fold;
+    pub use crate::{
+        compose::{Pattern, Term},
+        ops::fold,
+        plan::Labelled,
+    };
     pub use typenum;
 }

@@ -12,11 +12,15 @@
 ///     Side = 28,
 ///     Embed = Heads * HeadDim,
 ///     Group = Heads / KvHeads,
+///     dyn Channels,
 /// );
 /// ```
 ///
 /// Each name is a public unit struct. An equation gives a name its size, or is checked if the size
 /// is bound as well. It also lets [`Tensor::split_axis`] and [`Tensor::merge_into`] cross it.
+///
+/// A `dyn` dim has no one size. Each layer takes it from its own weights, windows leave its type as it
+/// is, and sizes are compared when the graph is built. It lets a loop go over levels of any width.
 pub use ggshape_macros::dims;
 
 /// Declares a model as a list of steps, and generates its struct, weight names and `forward`.
@@ -43,9 +47,30 @@ pub use ggshape_macros::dims;
 ///
 /// | Step | Does |
 /// |---|---|
-/// | `name: Type` | Adds a field, and calls its `forward`. A [`Repeat`](crate::Repeat) calls each block's. |
+/// | `name: Type`, `name: Type(arguments)` | Adds a field, and calls its `forward`. A [`Repeat`](crate::Repeat) calls each block's, and an `Option` calls it if the file has it. |
 /// | `op`, `op(arguments)` | Calls that method of [`Tensor`](struct@crate::Tensor). |
+/// | `+ value`, and `-`, `*`, `/` | Arithmetic with a named value or a number. |
 /// | `residual { steps }` | Adds the steps' result to their input. |
+/// | `let name` | Names the tensor so far. |
+/// | `let name = { steps }` | Names the result of a branch, and goes on from before it. The name may be a pattern, such as `[q, k, v]`. |
+/// | `from value` | Goes on from a named value or any expression. Several outputs end with `from (a, b)`. |
+///
+/// Several inputs have names, and the first flows into the steps. `for<..>` declares dims that differ
+/// from one use of a block to the next:
+///
+/// ```
+/// # use ggshape::prelude::*;
+/// dims!(Batch);
+///
+/// model! {
+///     Gate<Width: Dim>: for<Seq: Dim> (x: [Batch, Seq, Width], gain: [Batch, Width]) -> ([Batch, Seq, Width], [Batch, Width]) {
+///         let gate = { from gain, fc: Linear<Width, Width>, sigmoid },
+///         * gate.broadcast(),
+///         let y,
+///         from (y, y.mean(At::<1>)),
+///     }
+/// }
+/// ```
 ///
 /// If the first generic argument of the layer after `flatten` is a literal, the flattened axes must
 /// multiply to it. The model and its layers take the attributes of [`#[module]`](module).
@@ -75,16 +100,50 @@ pub use ggshape_macros::model;
 ///
 /// | Attribute | Meaning |
 /// |---|---|
-/// | `#[weight(name = "a.b")]` | The field's name in the file. `""` adds nothing to the path. |
+/// | `#[weight(name = "a.b")]` | The field's name in the file. `""` adds nothing to the path. Of `"a" \| "b"`, it is the first that the file has. |
 /// | `#[weight(gguf = "c")]` | Its name in a GGUF file, if that differs. |
 /// | `#[weight(tied = field)]` | Weights that the file lacks are those of the other field. |
 /// | `#[weight(tied = field if "key")]` | The same, unless the config sets `key` to false. |
-/// | `#[weight(ignore = "a.b")]` | The file may have this tensor too. |
+/// | `#[weight(ignore = "a.b")]` | The file may have this tensor too, or any under this name. |
 /// | `#[config(Name = "key" \| "other" \| 4)]` | Binds a dim or a [`Setting`](crate::Setting) to the first key that the config has, or else to the literal. A dim with neither takes its size from the weights. |
 /// | `#[config("key" \| "other" == "a" \| "b")]` | Loading fails if one of the keys has another value. |
 ///
 /// `ignore` and `config` go on the struct or on a field, and a setting holds for all below it.
 pub use ggshape_macros::module;
+
+/// Splits, reorders and merges axes, as einops does. The input's pattern is checked against its type.
+///
+/// ```
+/// # use ggshape::{array, eval, prelude::*};
+/// dims!(Batch, Channels, Rows, Columns, Height = Rows * 2, Width = Columns * 2);
+///
+/// fn pixel_unshuffle(x: Tensor![Batch, Channels, Height, Width]) -> Tensor![Batch, Channels * 2 * 2, Rows, Columns] {
+///     rearrange!(x[Batch, Channels, Rows * 2, Columns * 2] -> [Batch, Channels * 2 * 2, Rows, Columns])
+/// }
+///
+/// let y = eval(pixel_unshuffle, &array![[[[1.0, 2.0], [3.0, 4.0]]]])?;
+/// assert_eq!(y, array![[[[1.0]], [[2.0]], [[3.0]], [[4.0]]]]);
+/// # Ok::<(), ggshape::Error>(())
+/// ```
+///
+/// An axis matches a product if it is one, by its form, by an equation in [`dims!`], or as a literal.
+/// There are at most six factors, and one that appears twice keeps its order.
+pub use ggshape_macros::rearrange;
+
+/// Multiplies any number of tensors, and sums over the axes that the result lacks.
+///
+/// ```
+/// # use ggshape::{array, eval, prelude::*};
+/// dims!(Seq, Keys, HeadDim);
+///
+/// let scores = |(q, k): (Tensor![Seq, HeadDim], Tensor![Keys, HeadDim])| {
+///     einsum!(q[Seq, HeadDim], k[Keys, HeadDim] -> [Seq, Keys])
+/// };
+/// let y = eval(scores, (&array![[1.0, 2.0]], &array![[1.0, 0.0], [10.0, 1.0]]))?;
+/// assert_eq!(y, array![[1.0, 12.0]]);
+/// # Ok::<(), ggshape::Error>(())
+/// ```
+pub use ggshape_macros::einsum;
 
 /// A tensor's type: `Tensor![Batch, 3, Heads * HeadDim]`, or `Tensor![Seq; Below<Vocab>]` for indices.
 pub use ggshape_macros::Tensor;

@@ -39,7 +39,7 @@ impl<M> Definition<M> {
                 )));
             }
         }
-        self.trace(function, sizes)
+        self.trace(function, sizes, inputs.iter().map(|input| input.shape).collect())
     }
 
     /// Traces a function with these sizes for the per-call dims.
@@ -52,7 +52,10 @@ impl<M> Definition<M> {
         let mut sizes = self.sizes.clone();
         bindings.iter().try_for_each(|&binding| sizes.bind(binding))?;
         sizes.settle(&[])?;
-        self.trace(function, sizes)
+        let shapes = I::describe().into_iter().map(|(axes, _)| sizes.eval_all(&axes));
+        let shapes = shapes.collect::<Result<_, String>>().map_err(Error::Input)?;
+        sizes.forget_dyn();
+        self.trace(function, sizes, shapes)
     }
 
     #[track_caller]
@@ -60,13 +63,11 @@ impl<M> Definition<M> {
         &self,
         function: fn(&M, I) -> O,
         sizes: Sizes,
+        shapes: Vec<ggshape_runtime::Shape>,
     ) -> Result<Trace> {
-        let inputs = I::describe().into_iter().map(|(axes, bound)| {
+        let inputs = I::describe().into_iter().zip(shapes).map(|((_, bound), shape)| {
             let bound = bound.map(|bound| sizes.eval(&bound)).transpose()?;
-            Ok(Op::Input(
-                sizes.eval_all(&axes)?,
-                bound.map_or(Element::F32, |bound| Element::Index { bound }),
-            ))
+            Ok(Op::Input(shape, bound.map_or(Element::F32, |bound| Element::Index { bound })))
         });
         let inputs: Vec<Op> = inputs.collect::<Result<_, String>>().map_err(Error::Input)?;
 

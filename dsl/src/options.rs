@@ -53,6 +53,12 @@ impl Options {
         self
     }
 
+    /// Whether graphs are rewritten to run faster, as they are by default.
+    pub fn passes(mut self, are_on: bool) -> Self {
+        self.runtime.skips_passes = !are_on;
+        self
+    }
+
     /// Binds a dim, whatever the config says: `.dim(Context.is(4096))`.
     pub fn dim(mut self, binding: Binding) -> Self {
         self.dims.retain(|earlier| earlier.name.id != binding.name.id);

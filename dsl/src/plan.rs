@@ -1,4 +1,4 @@
-use crate::Memory;
+use crate::{Memory, Tensor};
 use std::fmt;
 
 /// What a call will compute and the memory that it will take. It prints as a table.
@@ -44,3 +44,21 @@ impl fmt::Display for Plan {
         write!(f, "memory: {}", self.memory)
     }
 }
+
+/// What a step of `model!` can give.
+pub trait Labelled: Sized {
+    /// Only a single tensor gets a row.
+    fn labelled(self, _name: &str) -> Self {
+        self
+    }
+}
+
+impl<S, E> Labelled for Tensor<S, E> {
+    #[track_caller]
+    fn labelled(self, name: &str) -> Self {
+        self.label(name)
+    }
+}
+
+impl<T, const N: usize> Labelled for [T; N] {}
+impl<A, B> Labelled for (A, B) {}

@@ -1,10 +1,32 @@
 use crate::{
-    Binding, Feed, Forward, Host, Inputs, Memory, Model, Outputs,
+    Binding, Blueprint, Checkpoint, Feed, Forward, Host, Inputs, Memory, Model, Options, Outputs,
     io::{InputList, LentVectors, Reader},
     model::Definition,
 };
 use ggshape_runtime::{Entry, Result, Session};
 use std::{any::TypeId, sync::Arc};
+
+/// Runs a function of tensors once, on the CPU. To run one often, keep a [`Runner`].
+///
+/// ```
+/// # use ggshape::{eval, prelude::*};
+/// let sums = eval(|(a, b): (Tensor![2], Tensor![2])| a + b, (&[1.0, 2.0], &[10.0, 20.0]))?;
+/// assert_eq!(*sums, [11.0, 22.0]);
+/// # Ok::<(), ggshape::Error>(())
+/// ```
+#[track_caller]
+pub fn eval<'a, I: Inputs, O: Outputs>(
+    function: fn(I) -> O,
+    input: impl Feed<'a, I>,
+) -> Result<Host<O>> {
+    let Model { definition, weights } =
+        Blueprint::<()>::new(Checkpoint::from_tensors([])?, Options::new())?.load()?;
+    let Definition { manifest, sizes, id, .. } = &*definition;
+    let definition =
+        Definition { module: function, manifest: manifest.clone(), sizes: sizes.clone(), id: *id };
+    Runner::new(&Model { definition: Arc::new(definition), weights })
+        .call(|function, input| function(input), input)
+}
 
 /// Runs a model. It owns the state, the compute buffer and the graphs of its 16 latest kinds of
 /// call, so a repeated call builds and allocates nothing. It still works after an error.

@@ -1,6 +1,6 @@
 //! What a runner keeps from one call to the next.
 
-use crate::{Below, Dim, Module, Scope, Shape, Tensor, load::StateKind, trace::Owner};
+use crate::{Below, Dim, HasAxis, Module, Scope, Shape, Tensor, load::StateKind, trace::Owner};
 use ggshape_runtime::{Op, StateId};
 use std::marker::PhantomData;
 
@@ -36,6 +36,38 @@ impl<S: Shape> State<S> {
             trace.enter(&self.owner)?;
             trace.apply(Op::WriteState(self.id), [value.value])
         });
+    }
+
+    /// Replaces the steps of an axis that `indices` name, as [`Tensor::index_copy`] does.
+    ///
+    /// ```
+    /// # use ggshape::prelude::*;
+    /// dims!(Seq, Context = 3);
+    ///
+    /// #[module]
+    /// struct Log {
+    ///     seen: State![Context],
+    /// }
+    ///
+    /// let note = |log: &Log, x: Tensor![Seq]| {
+    ///     log.seen.write(Context, positions(Seq, Context), x);
+    ///     log.seen.get()
+    /// };
+    /// let mut runner = Blueprint::new(Checkpoint::from_tensors([])?, Options::new())?.load()?.runner();
+    /// runner.call(note, &[5.0])?;
+    /// assert_eq!(*runner.call(note, &[6.0])?, [5.0, 6.0, 0.0]);
+    /// # Ok::<(), ggshape::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn write<A, I, Count: Dim>(
+        &self,
+        axis: A,
+        indices: Tensor<(Count,), Below<S::Dim>>,
+        values: Tensor<S::Replace<Count>>,
+    ) where
+        S: HasAxis<A, I>,
+    {
+        self.set(self.get().index_copy(axis, indices, values));
     }
 }
 

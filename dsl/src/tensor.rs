@@ -1,5 +1,5 @@
 use crate::{
-    Dim, PlanRow, Shape, Size,
+    Dim, Fixed, PlanRow, Shape, Size,
     trace::{Trace, Value, record},
 };
 use ggshape_runtime::{Data, NodeId, Op, Result};
@@ -9,24 +9,35 @@ use std::{fmt, marker::PhantomData};
 ///
 /// It is a `Copy` handle, and means something only within the call that made it. Ops that are wrong
 /// in a way that types cannot see make that call return an error.
+///
+/// An axis is named by its dim, by [`Last`](crate::Last) or by [`At`](crate::At). The examples run
+/// with [`eval`](crate::eval), and write host arrays with [`array!`](crate::array!).
 #[must_use = "an op does nothing unless its result is used"]
 pub struct Tensor<S, E = f32> {
     pub(crate) value: Value,
     kind: PhantomData<fn() -> (S, E)>,
 }
 
-/// What a tensor holds: `f32`, or indices [`Below`] a bound.
+/// What a tensor holds: `f32`, indices [`Below`] a bound, or [`Bool`].
 #[diagnostic::on_unimplemented(
     message = "a tensor cannot hold `{Self}`",
-    note = "it holds `f32`, or indices such as `Below<Vocab>`"
+    note = "it holds `f32`, `Bool`, or indices such as `Below<Vocab>`"
 )]
 pub trait Element: 'static {
     /// One element in host memory.
-    type Host: bytemuck::Pod + Send + Sync + fmt::Debug + PartialEq;
+    type Host: bytemuck::Pod
+        + Send
+        + Sync
+        + fmt::Debug
+        + PartialEq
+        + Into<f64>
+        + npyz::AutoSerialize;
     #[doc(hidden)]
     fn bound() -> Option<Size>;
     #[doc(hidden)]
     fn data(values: &[Self::Host]) -> Data<'_>;
+    #[doc(hidden)]
+    fn convert(number: f64) -> Option<Self::Host>;
 }
 
 impl Element for f32 {
@@ -37,19 +48,37 @@ impl Element for f32 {
     fn data(values: &[f32]) -> Data<'_> {
         Data::F32(values)
     }
+    fn convert(number: f64) -> Option<f32> {
+        Some(number as f32)
+    }
 }
 
 /// An index below the dim `Bound`: a `u32` on the host, checked on its way in.
 pub struct Below<Bound>(PhantomData<Bound>);
 
-impl<Bound: Dim> Element for Below<Bound> {
-    type Host = u32;
-    fn bound() -> Option<Size> {
-        Some(Bound::size())
-    }
-    fn data(values: &[u32]) -> Data<'_> {
-        Data::Index(values)
-    }
+/// True or false: on the host, a `u32` that is 1 or 0.
+pub struct Bool;
+
+macro_rules! indices {
+    ($([$($generics:tt)*] $element:ty, below $bound:ty;)*) => {$(
+        impl<$($generics)*> Element for $element {
+            type Host = u32;
+            fn bound() -> Option<Size> {
+                Some(<$bound>::size())
+            }
+            fn data(values: &[u32]) -> Data<'_> {
+                Data::Index(values)
+            }
+            fn convert(number: f64) -> Option<u32> {
+                Some(number as u32).filter(|&index| f64::from(index) == number)
+            }
+        }
+    )*};
+}
+
+indices! {
+    [Bound: Dim] Below<Bound>, below Bound;
+    [] Bool, below Fixed<2>;
 }
 
 impl<S, E> Clone for Tensor<S, E> {
@@ -77,10 +106,19 @@ impl<S, E> Tensor<S, E> {
         Self::of(record(step))
     }
 
+    /// What `steps` make of this tensor's node.
+    #[track_caller]
+    pub(crate) fn then<Out, F>(
+        self,
+        steps: impl FnOnce(&mut Trace, NodeId) -> Result<NodeId>,
+    ) -> Tensor<Out, F> {
+        Tensor::record(|trace| steps(trace, trace.node(self.value)?))
+    }
+
     /// An op whose only operand is this tensor.
     #[track_caller]
-    pub(crate) fn apply<Out>(self, op: Op) -> Tensor<Out, E> {
-        Tensor::record(|trace| trace.apply(op, [self.value]))
+    pub(crate) fn apply<Out, F>(self, op: Op) -> Tensor<Out, F> {
+        self.then(|trace, x| trace.push(op, &[x]))
     }
 
     /// Gives this tensor a row in the model's [`Plan`](crate::Plan). Layers do so for their results.

@@ -3,8 +3,11 @@
 //! The graph is thread-local, so that a tensor is a `Copy` handle and ops need no context. The first
 //! failure is kept and later ops do nothing, so that forward code needs no `?`.
 
-use crate::{Dim, PlanRow, shape::Sizes};
-use ggshape_runtime::{Error, Graph, NodeId, Op, Origin, Result, Shape};
+use crate::{
+    Dim, PlanRow, Size,
+    shape::{Sizes, Solved},
+};
+use ggshape_runtime::{Error, Graph, MAX_ELEMENTS, NodeId, Op, Origin, Result, Shape};
 use std::{
     cell::RefCell,
     panic::Location,
@@ -36,9 +39,9 @@ pub(crate) struct Owner {
     pub layer: Arc<str>,
 }
 
-pub(crate) struct Trace {
+pub struct Trace {
     pub graph: Graph,
-    pub sizes: Sizes,
+    pub(crate) sizes: Sizes,
     pub rows: Vec<PlanRow>,
     /// The weights that were used since the last row, in values.
     pub parameters: usize,
@@ -69,7 +72,7 @@ pub(crate) fn record(step: impl FnOnce(&mut Trace) -> Result<NodeId>) -> Value {
 
 impl Trace {
     #[track_caller]
-    pub fn new(graph: Graph, sizes: Sizes, model: Identity) -> Self {
+    pub(crate) fn new(graph: Graph, sizes: Sizes, model: Identity) -> Self {
         let origin = Origin { module: "".into(), location: Location::caller() };
         Self {
             graph,
@@ -122,9 +125,16 @@ impl Trace {
 
     /// Adds an op on these values.
     pub fn apply<const N: usize>(&mut self, op: Op, inputs: [Value; N]) -> Result<NodeId> {
-        let inputs: Vec<NodeId> =
-            inputs.iter().map(|&input| self.node(input)).collect::<Result<_>>()?;
+        let inputs = self.nodes(inputs)?;
         self.push(op, &inputs)
+    }
+
+    pub fn nodes<const N: usize>(&self, values: [Value; N]) -> Result<[NodeId; N]> {
+        let mut nodes = [NodeId::default(); N];
+        for (node, value) in nodes.iter_mut().zip(values) {
+            *node = self.node(value)?;
+        }
+        Ok(nodes)
     }
 
     pub fn shape(&self, node: NodeId) -> Shape {
@@ -132,11 +142,32 @@ impl Trace {
     }
 
     pub fn size<D: Dim>(&self, op: &'static str) -> Result<usize> {
-        self.sizes.eval(&D::size()).map_err(|problem| self.refuse(op, problem))
+        match self.sizes.eval(&D::size()) {
+            Ok(size @ 1..=MAX_ELEMENTS) => Ok(size),
+            Ok(size) => {
+                Err(self
+                    .refuse(op, format!("`{}` is {size}, not from 1 to {MAX_ELEMENTS}", D::size())))
+            }
+            Err(problem) => Err(self.refuse(op, problem)),
+        }
+    }
+
+    /// Checks that a dim has this size, and binds a name in it that has none yet.
+    pub fn equate(&mut self, op: &'static str, dim: &Size, size: usize) -> Result<()> {
+        match self.sizes.solve(dim, size) {
+            Solved::Fits | Solved::Unknown => Ok(()),
+            Solved::Gives(binding) => {
+                self.sizes.bind(binding).and_then(|()| self.sizes.settle(&[]))
+            }
+            Solved::Misfit => {
+                let expected = self.sizes.describe(std::slice::from_ref(dim));
+                Err(self.refuse(op, format!("an axis of {size} cannot be {expected}")))
+            }
+        }
     }
 
     /// Notes that the nodes from here on are in, or after, this layer.
-    pub fn enter(&mut self, owner: &Owner) -> Result<()> {
+    pub(crate) fn enter(&mut self, owner: &Owner) -> Result<()> {
         self.origin.module = owner.layer.clone();
         match owner.model == self.model {
             true => Ok(()),

@@ -12,8 +12,8 @@ use syn::{
 /// What the attributes of a struct or a field say.
 #[derive(Default)]
 pub struct Directions {
-    pub name: Option<LitStr>,
-    pub gguf: Option<LitStr>,
+    pub name: Option<Vec<LitStr>>,
+    pub gguf: Option<Vec<LitStr>>,
     /// The field to take weights from, and the config key that can forbid it.
     pub tied: Option<(Ident, Option<LitStr>)>,
     /// Method calls to chain onto the scope.
@@ -46,11 +46,11 @@ impl Directions {
     fn read_weight(&mut self, attribute: &Attribute) -> Result<()> {
         attribute.parse_nested_meta(|meta| {
             match meta.path.to_token_stream().to_string().as_str() {
-                "name" => self.name = Some(meta.value()?.parse()?),
-                "gguf" => self.gguf = Some(meta.value()?.parse()?),
+                "name" => self.name = Some(alternatives(meta.value()?)?),
+                "gguf" => self.gguf = Some(alternatives(meta.value()?)?),
                 "ignore" => {
-                    let name: LitStr = meta.value()?.parse()?;
-                    self.calls.extend(quote!(.ignore(#name)));
+                    let names = alternatives(meta.value()?)?;
+                    self.calls.extend(quote!(#(.ignore(#names))*));
                 }
                 "tied" => {
                     let field = meta.value()?.parse()?;
@@ -64,14 +64,18 @@ impl Directions {
     }
 }
 
+/// `"one" | "other"`
+fn alternatives(input: ParseStream) -> Result<Vec<LitStr>> {
+    Ok(Punctuated::<LitStr, Token![|]>::parse_separated_nonempty(input)?.into_iter().collect())
+}
+
 /// `Target = "key" | "other" | default`, or `"key" | "other" == value | other`.
 struct ConfigEntry(TokenStream);
 
 impl Parse for ConfigEntry {
     fn parse(input: ParseStream) -> Result<Self> {
         if input.peek(LitStr) {
-            let keys =
-                Punctuated::<LitStr, Token![|]>::parse_separated_nonempty(input)?.into_iter();
+            let keys = alternatives(input)?;
             input.parse::<Token![==]>()?;
             let values = Punctuated::<Lit, Token![|]>::parse_separated_nonempty(input)?.into_iter();
             return Ok(Self(

@@ -13,6 +13,7 @@ pub struct Dims(Punctuated<Declaration, Token![,]>);
 
 struct Declaration {
     attributes: Vec<Attribute>,
+    is_dyn: bool,
     name: Ident,
     value: Option<DimSyntax>,
     divisor: Option<DimSyntax>,
@@ -26,19 +27,23 @@ impl Parse for Dims {
 
 impl Parse for Declaration {
     fn parse(input: ParseStream) -> Result<Self> {
-        let (attributes, name) = (input.call(Attribute::parse_outer)?, input.parse()?);
+        let attributes = input.call(Attribute::parse_outer)?;
+        let (is_dyn, name) = (input.parse::<Option<Token![dyn]>>()?.is_some(), input.parse()?);
+        if is_dyn && input.peek(Token![=]) {
+            return Err(input.error("a `dyn` dim has no one size, so it equals nothing"));
+        }
         let value = input.parse::<Option<Token![=]>>()?.map(|_| input.parse()).transpose()?;
         let has_divisor = value.is_some() && input.parse::<Option<Token![/]>>()?.is_some();
         let divisor = has_divisor.then(|| input.parse()).transpose()?;
         if input.peek(Token![*])
-            || divisor.as_ref().is_some_and(|dim: &DimSyntax| dim.factors.is_some())
+            || divisor.as_ref().is_some_and(|dim: &DimSyntax| dim.factors.len() > 1)
         {
             return Err(syn::Error::new_spanned(
                 name,
                 "divide by one name or number; name a product first",
             ));
         }
-        Ok(Self { attributes, name, value, divisor })
+        Ok(Self { attributes, is_dyn, name, value, divisor })
     }
 }
 
@@ -51,7 +56,20 @@ impl Dims {
 impl Declaration {
     fn expand(&self) -> TokenStream {
         let Self { attributes, name, .. } = self;
-        let text = name.to_string();
+        // Errors point at this declaration, and should show the name and not the whole macro.
+        let declaration = quote_spanned!(name.span()=> pub struct #name;);
+        let impls = if self.is_dyn { self.dyn_impls() } else { self.named_impls() };
+        quote! {
+            #(#attributes)*
+            #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+            #[allow(missing_docs)]
+            #declaration
+            #impls
+        }
+    }
+
+    fn named_impls(&self) -> TokenStream {
+        let (name, text) = (&self.name, self.name.to_string());
         let (definition, facts) = self.definition().unzip();
         let definition = definition.map(|dim| {
             quote! {
@@ -61,14 +79,8 @@ impl Declaration {
                 }
             }
         });
-        // Errors point at this declaration, and should show the name and not the whole macro.
-        let declaration = quote_spanned!(name.span()=> pub struct #name;);
         quote! {
-            #(#attributes)*
-            #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-            #[allow(missing_docs)]
-            #declaration
-
+            #[diagnostic::do_not_recommend]
             impl ::ggshape::Named for #name {
                 const NAME: &'static str = #text;
                 #definition
@@ -77,15 +89,40 @@ impl Declaration {
         }
     }
 
+    fn dyn_impls(&self) -> TokenStream {
+        let (name, text) = (&self.name, self.name.to_string());
+        quote! {
+            impl #name {
+                /// The size that this dim has in the inputs, for a plan.
+                pub fn is(self, size: usize) -> ::ggshape::Binding {
+                    ::ggshape::Binding::of_dyn::<Self>(#text, size)
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl ::ggshape::Dim for #name {
+                const FIXED: ::core::option::Option<usize> = ::core::option::Option::None;
+                fn size() -> ::ggshape::Size {
+                    Self.is(1).unbound()
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl ::ggshape::Extent for #name {
+                type Pred = Self; type Half = Self; type Third = Self; type Fifth = Self; type Seventh = Self;
+                type Succ = Self; type Twice = Self; type Thrice = Self; type Fivefold = Self; type Sevenfold = Self;
+            }
+        }
+    }
+
     /// The dim that this one equals, and what follows from that.
     fn definition(&self) -> Option<(TokenStream, TokenStream)> {
-        let (name, DimSyntax { ty: value, factors, .. }) = (&self.name, self.value.as_ref()?);
+        let (name, dim @ DimSyntax { ty: value, .. }) = (&self.name, self.value.as_ref()?);
         let Some(divisor) = &self.divisor else {
-            let factors = factors.iter().map(|factors| {
-                let [outer, inner] = &**factors;
-                quote!(impl ::ggshape::Factors<#outer, #inner> for #name {})
-            });
-            return Some((value.to_token_stream(), factors.collect()));
+            let factors = dim
+                .sides()
+                .map(|(outer, inner)| quote!(impl ::ggshape::Factors<#outer, #inner> for #name {}));
+            return Some((value.to_token_stream(), factors.unwrap_or_default()));
         };
         let message = format!("`{name}` is not a whole number: the division leaves a remainder");
         let divisor: &Type = &divisor.ty;

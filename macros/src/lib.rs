@@ -6,6 +6,7 @@ mod attributes;
 mod dims;
 mod model;
 mod module;
+mod patterns;
 mod types;
 
 use proc_macro::TokenStream;
@@ -21,6 +22,18 @@ pub fn dims(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn model(input: TokenStream) -> TokenStream {
     parse_macro_input!(input as model::Models).expand().into()
+}
+
+#[proc_macro]
+pub fn rearrange(input: TokenStream) -> TokenStream {
+    let formula = parse_macro_input!(input as patterns::Formula);
+    formula.rearrange().unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+#[proc_macro]
+pub fn einsum(input: TokenStream) -> TokenStream {
+    let formula = parse_macro_input!(input as patterns::Formula);
+    formula.einsum().unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 #[proc_macro_attribute]

@@ -3,7 +3,7 @@
 use crate::{attributes::Directions, types::rewrite_dims};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Error, Field, Fields, Ident, ItemStruct, ext::IdentExt, spanned::Spanned};
+use syn::{Error, Field, Fields, Ident, ItemStruct, LitStr, ext::IdentExt, spanned::Spanned};
 
 /// The struct and its `Module` impl. Both are emitted despite mistakes, so that code which uses
 /// them adds no errors of its own.
@@ -25,7 +25,7 @@ pub fn expand(mut item: ItemStruct) -> TokenStream {
         })
         .collect();
 
-    let scope = Ident::new("scope", Span::mixed_site());
+    let scope = Ident::new("_scope", Span::mixed_site());
     let fields: Vec<(&Field, &Directions)> = item.fields.iter().zip(&directions).collect();
     let loads = fields.iter().zip(item.fields.members()).map(|(&(field, directions), member)| {
         let (own_scope, calls) = (child(&scope, field, directions), &directions.calls);
@@ -52,6 +52,7 @@ pub fn expand(mut item: ItemStruct) -> TokenStream {
         #errors
         #item
 
+        #[diagnostic::do_not_recommend]
         impl #impl_generics ::ggshape::Module for #name #type_generics #where_clause {
             fn load(#scope: ::ggshape::Scope<'_>) -> Self {
                 let #scope = #scope #calls;
@@ -63,7 +64,8 @@ pub fn expand(mut item: ItemStruct) -> TokenStream {
 
 fn child(scope: &Ident, field: &Field, directions: &Directions) -> TokenStream {
     let field = field.ident.as_ref().map(|name| name.unraw().to_string()).unwrap_or_default();
-    let name = directions.name.as_ref().map_or_else(|| field.clone(), |name| name.value());
-    let gguf = directions.gguf.as_ref().map_or_else(|| name.clone(), |name| name.value());
-    quote!(#scope.renamed(#field, #name, #gguf))
+    let list = |names: &Vec<LitStr>| quote!(&[#(#names),*]);
+    let names = directions.name.as_ref().map_or_else(|| quote!(&[#field]), list);
+    let gguf = directions.gguf.as_ref().map_or_else(|| names.clone(), list);
+    quote!(#scope.renamed(#field, #names, #gguf))
 }

@@ -11,42 +11,63 @@ use syn::{
     visit_mut::{self, VisitMut},
 };
 
-const MAX_RANK: usize = 6;
+pub const MAX_RANK: usize = 6;
 
-/// A dim: a literal, a type, or a product of those.
+/// A dim: a literal, a type, or a sum or product of those.
 pub struct DimSyntax {
     pub ty: Type,
-    /// The two sides of a product.
-    pub factors: Option<Box<[Type; 2]>>,
+    /// What it is a product of, from the left. Anything else is its own only factor.
+    pub factors: Vec<Type>,
     pub literal: Option<LitInt>,
 }
 
 impl DimSyntax {
+    fn whole(ty: Type) -> Self {
+        Self { factors: vec![ty.clone()], ty, literal: None }
+    }
+
     fn factor(input: ParseStream) -> Result<Self> {
-        let (mut ty, mut literal) = (None, None);
         if input.peek(Paren) {
             let inner;
             syn::parenthesized!(inner in input);
-            return inner.parse();
+            inner.parse().map(|dim: Self| Self::whole(dim.ty))
         } else if input.peek(LitInt) {
-            let size = literal.insert(input.parse::<LitInt>()?);
-            ty = Some(fixed(size)?);
+            let size = input.parse()?;
+            Ok(Self { literal: Some(LitInt::clone(&size)), ..Self::whole(fixed(&size)?) })
         } else if let Ok(path) = input.parse::<TypePath>() {
-            rewrite_dims(ty.insert(path.into()));
+            let mut ty = path.into();
+            rewrite_dims(&mut ty);
+            Ok(Self::whole(ty))
+        } else {
+            Err(input.error("expected a dim: a name, a whole number, or a sum or product of those"))
         }
-        let expected =
-            || input.error("expected a dim: a name, a whole number, or a product of those");
-        Ok(Self { ty: ty.ok_or_else(expected)?, factors: None, literal })
+    }
+
+    fn product(input: ParseStream) -> Result<Self> {
+        let mut dim = Self::factor(input)?;
+        while let Some(star) = input.parse::<Option<Token![*]>>()? {
+            let (left, right) = (dim.ty, Self::factor(input)?.ty);
+            (dim.ty, dim.literal) =
+                (parse_quote_spanned!(star.span=> ::ggshape::Times<#left, #right>), None);
+            dim.factors.push(right);
+        }
+        Ok(dim)
+    }
+
+    /// The two sides of a product.
+    pub fn sides(&self) -> Option<(Type, &Type)> {
+        let (inner, outer) = self.factors.split_last()?;
+        let times = |left, right| syn::parse_quote!(::ggshape::Times<#left, #right>);
+        Some((outer.iter().cloned().reduce(times)?, inner))
     }
 }
 
 impl Parse for DimSyntax {
     fn parse(input: ParseStream) -> Result<Self> {
-        let mut dim = Self::factor(input)?;
-        while let Some(star) = input.parse::<Option<Token![*]>>()? {
-            let (left, right) = (dim.ty, Self::factor(input)?.ty);
-            let ty = parse_quote_spanned!(star.span=> ::ggshape::Times<#left, #right>);
-            dim = Self { ty, factors: Some(Box::new([left, right])), literal: None };
+        let mut dim = Self::product(input)?;
+        while let Some(plus) = input.parse::<Option<Token![+]>>()? {
+            let (left, right) = (dim.ty, Self::product(input)?.ty);
+            dim = Self::whole(parse_quote_spanned!(plus.span=> ::ggshape::Plus<#left, #right>));
         }
         Ok(dim)
     }
@@ -77,7 +98,12 @@ impl Parse for ShapeSyntax {
             }
             dims.push(input.parse()?);
             if !input.is_empty() && !input.peek(Token![;]) {
-                input.parse::<Token![,]>()?;
+                input.parse::<Token![,]>().map_err(|error| {
+                    Error::new(
+                        error.span(),
+                        "expected `,`, `*` or `+`; name any other size in `dims!`",
+                    )
+                })?;
             }
         }
         let mut element = input.parse::<Option<Token![;]>>()?.map(|_| input.parse()).transpose()?;
@@ -99,11 +125,14 @@ pub fn rewrite_dims(ty: &mut Type) {
     Rewriter.visit_type_mut(ty);
 }
 
+const WITH_CONSTS: [&str; 10] =
+    ["Win", "BigWin", "Pad", "By", "Fixed", "At", "Minus", "More", "Strided", "Scaled"];
+
 struct Rewriter;
 
 impl VisitMut for Rewriter {
     fn visit_path_segment_mut(&mut self, segment: &mut PathSegment) {
-        if !["Win", "Fixed", "At", "Minus", "Strided"].iter().any(|name| segment.ident == name) {
+        if !WITH_CONSTS.iter().any(|name| segment.ident == name) {
             visit_mut::visit_path_segment_mut(self, segment);
         }
     }
@@ -116,7 +145,7 @@ impl VisitMut for Rewriter {
                     let not_a_product = |_| {
                         Error::new(
                             product.span(),
-                            "dims can only be multiplied here; name any other size in `dims!`",
+                            "dims can only be added and multiplied here; name any other size in `dims!`",
                         )
                     };
                     syn::parse2(product.to_token_stream())

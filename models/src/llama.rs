@@ -67,11 +67,11 @@ impl Attention {
     fn forward(&self, x: Tensor![Seq, Embed]) -> Tensor![Seq, Embed] {
         // llama.cpp's converter reorders the rows of Q and K.
         let pairing = if self.format == Format::Gguf { Pairing::Adjacent } else { Pairing::Halves };
-        let (at, base) = (positions(Seq, Context), self.base.0);
-        let q = self.q_proj.forward(x).split(Heads, HeadDim).rope(at, base, pairing);
-        let k = self.k_proj.forward(x).split(KvHeads, HeadDim).rope(at, base, pairing);
+        let (at, rope) = (positions(Seq, Context), Rope::new(self.base.0, pairing));
+        let q = self.q_proj.forward(x).split(Heads, HeadDim).rope(at, rope);
+        let k = self.k_proj.forward(x).split(KvHeads, HeadDim).rope(at, rope);
         let v = self.v_proj.forward(x).split(KvHeads, HeadDim);
-        self.o_proj.forward(self.cache.attend(q, k, v).merge(Heads, HeadDim))
+        self.o_proj.forward(self.cache.attend(q, k, v, Attend::causal()).merge(Heads, HeadDim))
     }
 }
 

@@ -47,7 +47,8 @@ fn any_split_of_the_positions_matches_the_definition() {
                 let q: Array![Seq, Heads, HeadDim] =
                     Array::new([count, heads, dim], part(0)).unwrap();
                 let [k, v] = [1, 2].map(|i| Array::new([count, kv_heads, dim], part(i)).unwrap());
-                let attend = |m: &Cached, (q, k, v)| m.cache.attend::<Seq, Heads>(q, k, v);
+                let attend =
+                    |m: &Cached, (q, k, v)| m.cache.attend::<Seq, Heads>(q, k, v, Attend::causal());
                 ours.extend(&*runner.call(attend, (&q, &k, &v)).unwrap());
             }
             assert_close(&ours, &expected, 2e-5);

@@ -2,6 +2,8 @@
 //! `GGSHAPE_TEST_DEVICE` to one of its devices, they run there too.
 
 mod attention;
+#[path = "../device.rs"]
+mod device;
 mod files;
 mod language;
 mod loading;

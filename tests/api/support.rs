@@ -1,17 +1,15 @@
-use ggshape::{Device, Kernels, Module, Result, prelude::*};
+use ggshape::{Kernels, Module, Result, prelude::*};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
-use std::{env, fmt::Display, sync::LazyLock};
+use std::fmt::Display;
 
 pub const TINY_LLAMA: &str = "fixtures/tiny-llama";
 
 /// Each way that this machine has to compute.
 pub fn targets() -> Vec<Options> {
-    static DEVICE: LazyLock<Option<Device>> = LazyLock::new(|| {
-        Device::load_backend(env::var_os("GGSHAPE_TEST_BACKEND")?).unwrap();
-        Some(Device::named(&env::var("GGSHAPE_TEST_DEVICE").unwrap()).unwrap())
-    });
     let cpu = [Kernels::Best, Kernels::Avx2, Kernels::Ggml].map(|k| Options::new().kernels(k));
-    cpu.into_iter().chain(DEVICE.map(|device| Options::new().device(device))).collect()
+    cpu.into_iter()
+        .chain(crate::device::other().map(|device| Options::new().device(device)))
+        .collect()
 }
 
 /// Uniform in -1..1.

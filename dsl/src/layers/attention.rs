@@ -1,5 +1,9 @@
-use crate::{Dim, Module, Scope, Setting, Shape, Tensor, load::StateKind, positions, trace::Owner};
-use ggshape_runtime::{Op, StateId};
+use super::{Linear, per_channel};
+use crate::{
+    Attend, Dim, Last, Module, Param, Projection, Quotient, Scope, Setting, Shape, Tensor,
+    load::StateKind, module, positions, trace::Owner,
+};
+use ggshape_runtime::{Binary, Op, StateId};
 use serde::Deserialize;
 use std::marker::PhantomData;
 
@@ -25,22 +29,68 @@ impl<Context: Dim, KvHeads: Dim, HeadDim: Dim> Module for KvCache<Context, KvHea
 }
 
 impl<Context: Dim, KvHeads: Dim, HeadDim: Dim> KvCache<Context, KvHeads, HeadDim> {
-    /// Stores the keys and values at this call's [`positions`], then attends causally, with scores
-    /// scaled by `1 / sqrt(HeadDim)`. Each run of `Heads / KvHeads` query heads shares a KV head.
+    /// Stores the keys and values at this call's [`positions`], then does [`Tensor::attention`] over
+    /// all that are stored. The rule must be [`Attend::causal`].
     #[track_caller]
     pub fn attend<Seq: Dim, Heads: Dim>(
         &self,
         queries: Tensor![Seq, Heads, HeadDim],
         keys: Tensor![Seq, KvHeads, HeadDim],
         values: Tensor![Seq, KvHeads, HeadDim],
+        rule: Attend<()>,
     ) -> Tensor![Seq, Heads, HeadDim] {
         let positions = positions(Seq::default(), Context::default());
         Tensor::record(|trace| {
             trace.enter(&self.owner)?;
             trace.apply(
-                Op::Attend(self.id),
+                Op::Attend(self.id, rule.scoring),
                 [queries.value, keys.value, values.value, positions.value],
             )
         })
+    }
+}
+
+/// PyTorch's `nn.MultiheadAttention`, with `batch_first=True`. `Heads` must divide `Embed`.
+#[module]
+pub struct MultiheadAttention<Embed: Dim, Heads: Dim> {
+    in_proj_weight: Projection<Embed, { 3 * Embed }>,
+    in_proj_bias: Option<Param![3 * Embed]>,
+    out_proj: Linear<Embed, Embed>,
+    heads: PhantomData<Heads>,
+}
+
+impl<Embed: Dim, Heads: Dim> MultiheadAttention<Embed, Heads> {
+    /// Self-attention.
+    #[track_caller]
+    pub fn forward<Batch: Dim, Seq: Dim>(
+        &self,
+        x: Tensor![Batch, Seq, Embed],
+        rule: Attend<(Batch, Heads, Seq, Seq)>,
+    ) -> Tensor![Batch, Seq, Embed] {
+        self.cross(x, x, rule)
+    }
+
+    /// Queries from `x`, with keys and values from `memory`.
+    #[track_caller]
+    pub fn cross<Batch: Dim, Seq: Dim, Keys: Dim>(
+        &self,
+        x: Tensor![Batch, Seq, Embed],
+        memory: Tensor![Batch, Keys, Embed],
+        rule: Attend<(Batch, Heads, Seq, Keys)>,
+    ) -> Tensor![Batch, Seq, Embed] {
+        let ([q, ..], [_, k, v]) = (self.heads(x), self.heads(memory));
+        let mixed: Tensor![Batch, Seq, Embed] = q.attention(k, v, rule).unite(2, 2);
+        self.out_proj.forward(mixed)
+    }
+
+    #[track_caller]
+    fn heads<Batch: Dim, Seq: Dim>(
+        &self,
+        x: Tensor![Batch, Seq, Embed],
+    ) -> [Tensor![Batch, Seq, Heads, Quotient<Embed, Heads>]; 3] {
+        let all = per_channel(self.in_proj_weight.project(x), Binary::Add, &self.in_proj_bias, 2);
+        let [q, k, v] = all.chunk(Last);
+        let split = Tensor::divide::<Heads, Quotient<Embed, Heads>, _>;
+        [split(q, 2), split(k, 2), split(v, 2)]
     }
 }

@@ -1,7 +1,6 @@
-use crate::{Below, Dim, EndsWith, Lead, Param, Projection, Setting, Table, Tensor, With, module};
-use serde::Deserialize;
+use crate::{Below, Dim, EndsWith, Lead, Param, Projection, Table, Tensor, With, module};
 
-/// `x · weightᵀ + bias` over the last axis. It has a bias if the file does.
+/// `x · weightᵀ + bias` over the last axis.
 #[module]
 pub struct Linear<In: Dim, Out: Dim> {
     weight: Projection<In, Out>,
@@ -31,27 +30,5 @@ impl<Count: Dim, Width: Dim> Embedding<Count, Width> {
     #[track_caller]
     pub fn forward<S: Lead>(&self, indices: Tensor<S, Below<Count>>) -> Tensor<S::Then<Width>> {
         self.weight.rows(indices).label(self.weight.layer())
-    }
-}
-
-/// The epsilon of the norms below where it is set. Families differ, so it has no default.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-pub struct NormEps(pub f32);
-
-impl Setting for NormEps {}
-
-/// [`Tensor::rms_norm`], times a weight. It needs [`NormEps`]: `#[config(NormEps = 1e-6)]`.
-#[module]
-pub struct RmsNorm<Width: Dim> {
-    weight: Param![Width],
-    eps: NormEps,
-}
-
-impl<Width: Dim> RmsNorm<Width> {
-    /// Keeps the shape.
-    #[track_caller]
-    pub fn forward<S: EndsWith<Width>>(&self, x: Tensor<S>) -> Tensor<S> {
-        let weight = self.weight.get();
-        (x.rms_norm(self.eps.0) * weight).label(self.weight.layer())
     }
 }

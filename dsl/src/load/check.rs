@@ -4,7 +4,7 @@ use crate::{
     Binding, Module, Options, Scope, Size, model::Definition, shape::Sizes, trace::Identity,
 };
 use ggshape_runtime::{
-    Checkpoint, Error, Manifest, Result, Role, StateDecl, WeightDecl, WeightProblem,
+    Checkpoint, Error, Format, Manifest, Result, Role, StateDecl, WeightDecl, WeightProblem,
 };
 use std::{cell::RefCell, collections::HashSet, sync::Arc};
 
@@ -17,6 +17,15 @@ pub(super) struct DeclaredWeight {
     pub name: String,
     pub sizes: Vec<Size>,
     pub role: Role,
+}
+
+impl DeclaredWeight {
+    /// Its shape in the file. GGUF leaves out leading axes of 1.
+    fn found(&self, checkpoint: &Checkpoint) -> Option<Vec<usize>> {
+        let shape = &checkpoint.tensors().get(&self.name)?.shape;
+        let rank = if checkpoint.format() == Format::Gguf { self.sizes.len() } else { 0 };
+        Some([&vec![1; rank.saturating_sub(shape.len())], &shape[..]].concat())
+    }
 }
 
 pub(crate) struct Declarations {
@@ -46,7 +55,7 @@ impl Declarations {
         if !problems.is_empty() {
             return Err(Error::Weights { file: checkpoint.name().into(), problems });
         }
-        let manifest = declarations.manifest().map_err(|problem| {
+        let manifest = declarations.manifest(checkpoint).map_err(|problem| {
             let advice =
                 "take it from the config with `#[config(..)]`, or set it with `Options::dim`";
             Error::Config(format!("{}: {problem}; {advice}", checkpoint.name()))
@@ -72,28 +81,25 @@ impl Declarations {
 
     fn bind_sizes(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let axes = self.weights.iter().filter_map(|weight| {
-            let found = &checkpoint.tensors().get(&weight.name)?.shape;
-            (found.len() == weight.sizes.len())
-                .then(|| weight.sizes.iter().zip(found.iter().copied()))
+            let found = weight.found(checkpoint)?;
+            (found.len() == weight.sizes.len()).then(|| weight.sizes.iter().zip(found))
         });
         self.sizes.settle(&axes.flatten().collect::<Vec<_>>())
     }
 
     fn problems(&self, checkpoint: &Checkpoint) -> Vec<WeightProblem> {
         let mut problems = Vec::new();
-        for DeclaredWeight { name, sizes, .. } in &self.weights {
+        for weight @ DeclaredWeight { name, sizes, .. } in &self.weights {
             let (expected, name) = (|| self.sizes.describe(sizes), name.clone());
-            let problem = match checkpoint
-                .tensors()
-                .get(&name)
-                .map(|info| (&info.shape, &info.stored))
-            {
+            let problem = match weight.found(checkpoint) {
                 None => WeightProblem::Missing { name, expected: expected() },
-                Some((found, _)) if !self.sizes.admits(sizes, found) => {
-                    WeightProblem::Misshapen { name, expected: expected(), found: found.clone() }
+                Some(found) if !self.sizes.admits(sizes, &found) => {
+                    WeightProblem::Misshapen { name, expected: expected(), found }
                 }
-                Some((_, Err(found))) => WeightProblem::WrongType { name, found: found.clone() },
-                Some(_) => continue,
+                Some(_) => match checkpoint.tensors()[&name].stored.clone() {
+                    Err(found) => WeightProblem::WrongType { name, found },
+                    Ok(_) => continue,
+                },
             };
             problems.push(problem);
         }
@@ -101,9 +107,15 @@ impl Declarations {
         let mut seen = HashSet::new();
         problems.retain(|problem| seen.insert(problem.to_string()));
 
-        let used: HashSet<&String> =
-            self.weights.iter().map(|weight| &weight.name).chain(&self.ignored).collect();
-        let unused = checkpoint.tensors().iter().filter(|(name, _)| !used.contains(name));
+        let used: HashSet<&String> = self.weights.iter().map(|weight| &weight.name).collect();
+        let is_ignored = |name: &str| {
+            let mut prefixes = name.match_indices('.').map(|(dot, _)| &name[..dot]).chain([name]);
+            prefixes.any(|prefix| self.ignored.contains(prefix))
+        };
+        let unused = checkpoint
+            .tensors()
+            .iter()
+            .filter(|(name, _)| !used.contains(name) && !is_ignored(name));
         problems.extend(unused.map(|(name, info)| WeightProblem::Unexpected {
             name: name.clone(),
             found: info.shape.clone(),
@@ -111,9 +123,10 @@ impl Declarations {
         problems
     }
 
-    fn manifest(&self) -> Result<Manifest, String> {
-        let weights = self.weights.iter().map(|DeclaredWeight { name, sizes, role }| {
-            Ok(WeightDecl { tensor: name.clone(), shape: self.sizes.eval_all(sizes)?, role: *role })
+    fn manifest(&self, checkpoint: &Checkpoint) -> Result<Manifest, String> {
+        let weights = self.weights.iter().map(|weight| {
+            let shape = weight.found(checkpoint).into_iter().flatten().collect();
+            WeightDecl { tensor: weight.name.clone(), shape, role: weight.role }
         });
         let states = self.states.iter().map(|(kind, sizes)| {
             let shape = self.sizes.eval_all(sizes)?;
@@ -124,9 +137,6 @@ impl Declarations {
                 }
             })
         });
-        Ok(Manifest {
-            weights: weights.collect::<Result<_, String>>()?,
-            states: states.collect::<Result<_, String>>()?,
-        })
+        Ok(Manifest { weights: weights.collect(), states: states.collect::<Result<_, String>>()? })
     }
 }

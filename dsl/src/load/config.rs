@@ -10,13 +10,15 @@ use std::{any::type_name, rc::Rc};
 ///
 /// `#[config(..)]` sets it, and any module below that reads it by having a field of its type. A
 /// value that does not deserialise is an error, so an enum lists exactly what is supported.
-pub trait Setting: Clone + Default + DeserializeOwned + Send + Sync + 'static {}
+pub trait Setting: Clone + Default + DeserializeOwned + Send + Sync + 'static {
+    /// Whether a config that lacks its keys means the default. If not, that is an error.
+    const IS_OPTIONAL: bool = false;
+}
 
 #[diagnostic::do_not_recommend]
 impl<T: Setting> Module for T {
     fn load(scope: Scope<'_>) -> Self {
-        let value = scope.settings.iter().rev().find_map(|setting| setting.downcast_ref().cloned());
-        value.unwrap_or_else(|| {
+        scope.setting().unwrap_or_else(|| {
             let (field, name) = (&scope.fields, short_name::<T>());
             scope.fail(format!(
                 "`{field}` needs a value: put `#[config({name} = ..)]` on the model"
@@ -66,13 +68,22 @@ impl<D: Named> Configurable<AsDim> for D {
 #[diagnostic::do_not_recommend]
 impl<T: Setting> Configurable<AsSetting> for T {
     fn set(scope: &mut Scope, value: Option<Value>) -> Result<(), String> {
-        let value = value.ok_or("the model needs one")?;
-        scope.settings.push(Rc::new(T::deserialize(value).map_err(|error| error.to_string())?));
+        let setting = match value {
+            Some(value) => T::deserialize(value).map_err(|error| error.to_string())?,
+            None if T::IS_OPTIONAL => T::default(),
+            None => return Err("the model needs one".into()),
+        };
+        scope.settings.push(Rc::new(setting));
         Ok(())
     }
 }
 
 impl Scope<'_> {
+    /// A setting's value here, if it has been set.
+    pub fn setting<T: Setting>(&self) -> Option<T> {
+        self.settings.iter().rev().find_map(|setting| setting.downcast_ref().cloned())
+    }
+
     /// Sets a dim, or a setting from here down, from the first of the keys that the config has, or
     /// else from the default.
     pub fn configure<T: Configurable<Kind>, Kind>(

@@ -36,28 +36,30 @@ impl Module for () {
 }
 
 /// `Count` modules, named `0`, `1` and so on. An unbound `Count` is taken from the checkpoint.
-pub struct Repeat<M, Count> {
+///
+/// `Repeat<M, Count, { 1 }>` leaves out `0`, for a first block that has a type and a field of its own.
+pub struct Repeat<M, Count, const FIRST: usize = 0> {
     modules: Vec<M>,
     count: PhantomData<Count>,
 }
 
 #[diagnostic::do_not_recommend]
-impl<M: Module, Count: Dim> Module for Repeat<M, Count> {
+impl<M: Module, Count: Dim, const FIRST: usize> Module for Repeat<M, Count, FIRST> {
     fn load(scope: Scope<'_>) -> Self {
-        let indices = 0..scope.count(&Count::size());
+        let indices = FIRST..scope.count(&Count::size());
         let modules = indices.map(|index| scope.child(&index.to_string()).load()).collect();
         Self { modules, count: PhantomData }
     }
 }
 
-impl<M, Count> Deref for Repeat<M, Count> {
+impl<M, Count, const FIRST: usize> Deref for Repeat<M, Count, FIRST> {
     type Target = [M];
     fn deref(&self) -> &[M] {
         &self.modules
     }
 }
 
-impl<'a, M, Count> IntoIterator for &'a Repeat<M, Count> {
+impl<'a, M, Count, const FIRST: usize> IntoIterator for &'a Repeat<M, Count, FIRST> {
     type Item = &'a M;
     type IntoIter = slice::Iter<'a, M>;
     fn into_iter(self) -> Self::IntoIter {

@@ -59,14 +59,19 @@ impl<'a> Scope<'a> {
 
     /// The place of a field that has its own name in the checkpoint.
     pub fn child(&self, field: &str) -> Self {
-        self.renamed(field, field, field)
+        self.renamed(field, &[field], &[field])
     }
 
-    /// The place of a field that is `name` in safetensors and `gguf` in GGUF.
-    pub fn renamed(&self, field: &str, name: &str, gguf: &str) -> Self {
-        let part = if self.checkpoint.format() == Format::Gguf { gguf } else { name };
-        let names = self.names.iter().map(|name| join(name, part)).collect();
-        Self { fields: join(&self.fields, field), names, ..self.clone() }
+    /// The place of a field that has one of `names` in safetensors, and one of `gguf` in GGUF. It is
+    /// the first under which the checkpoint has anything, or else the first.
+    pub fn renamed(&self, field: &str, names: &[&str], gguf: &[&str]) -> Self {
+        let parts = if self.checkpoint.format() == Format::Gguf { gguf } else { names };
+        let place = |part: &&str| {
+            let names = self.names.iter().map(|name| join(name, part)).collect();
+            Self { fields: join(&self.fields, field), names, ..self.clone() }
+        };
+        let present = parts.iter().map(place).find(|place| parts.len() == 1 || place.is_present());
+        present.unwrap_or_else(|| place(parts.first().unwrap_or(&field)))
     }
 
     /// Takes weights that the checkpoint lacks here from `other`, unless the config sets one of the
@@ -78,7 +83,7 @@ impl<'a> Scope<'a> {
         self
     }
 
-    /// Lets the checkpoint have a tensor of this name, below here, that nothing uses.
+    /// Lets the checkpoint have tensors of this name, or under it, that nothing uses.
     pub fn ignore(self, name: &str) -> Self {
         self.declarations.borrow_mut().ignored.insert(join(&self.names[0], name));
         self

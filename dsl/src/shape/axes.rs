@@ -1,4 +1,4 @@
-//! What can be asked of a shape. `build.rs` implements these for every rank and axis.
+//! What can be asked of a shape. The build script implements these for every rank and axis.
 //!
 //! A parameter named `Found` is for the compiler to infer: it keeps the impls for each axis apart.
 
@@ -123,24 +123,26 @@ pub trait Flatten: Shape {
     type Out: Shape;
 }
 
-/// A shape `[.., M, K]`, where `Right` is `[.., K, N]`.
+/// A shape `[.., M, N]`.
 #[diagnostic::on_unimplemented(
-    message = "cannot multiply shape `{Self}` by `{Right}`",
-    label = "this takes [.., M, K] by [.., K, N], with the same leading axes"
+    message = "shape `{Self}` holds no matrices",
+    label = "this needs two axes or more"
 )]
-pub trait MatMul<Right>: Shape {
-    /// `[.., M, N]`
-    type Out: Shape;
+pub trait Matrices: Shape {
+    /// `[.., N, M]`
+    type Transposed: Shape;
 }
 
-/// The same shape as `Expected`.
+/// A shape that can have another axis at `Place`: an [`At`], or [`Last`].
 #[diagnostic::on_unimplemented(
-    message = "expected shape `{Expected}`, found `{Self}`",
-    label = "the steps give `{Self}`"
+    message = "shape `{Self}` cannot have a new axis at `{Place}`",
+    label = "expected `Last` or `At::<N>`, in a shape of up to five axes"
 )]
-pub trait Matches<Expected> {}
+pub trait Insert<Place>: Shape {
+    /// Its position.
+    const AT: usize;
+    /// The shape with it.
+    type Out<New: Dim>: Shape;
+}
 
-#[diagnostic::do_not_recommend]
-impl<S> Matches<S> for S {}
-
-include!(concat!(env!("OUT_DIR"), "/shapes.rs"));
+include!(concat!(env!("OUT_DIR"), "/axes.rs"));

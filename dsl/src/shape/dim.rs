@@ -42,7 +42,20 @@ pub struct Binding {
 }
 
 fn name<D: Named>() -> Name {
-    Name { id: TypeId::of::<D>(), text: D::NAME, definition: D::definition }
+    Name { id: TypeId::of::<D>(), text: D::NAME, definition: D::definition, is_dyn: false }
+}
+
+impl Binding {
+    /// What `dims!` makes of a `dyn` dim.
+    #[doc(hidden)]
+    pub fn of_dyn<D: 'static>(text: &'static str, size: usize) -> Self {
+        Self { name: Name { id: TypeId::of::<D>(), text, definition: || None, is_dyn: true }, size }
+    }
+
+    #[doc(hidden)]
+    pub fn unbound(self) -> Size {
+        Size(Term::Name(self.name))
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -82,6 +95,21 @@ impl<Outer: Dim, Inner: Dim> Dim for Times<Outer, Inner> {
     }
 }
 
+/// An axis of `A` steps and then `B` steps. The macros write it as `A + B`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Plus<A, B>(PhantomData<(A, B)>);
+
+#[diagnostic::do_not_recommend]
+impl<A: Dim, B: Dim> Dim for Plus<A, B> {
+    const FIXED: Option<usize> = match (A::FIXED, B::FIXED) {
+        (Some(a), Some(b)) => a.checked_add(b),
+        _ => None,
+    };
+    fn size() -> Size {
+        Size(Term::Plus(Box::new([A::size(), B::size()])))
+    }
+}
+
 /// `A / B` in [`dims!`](crate::dims). It must leave no remainder.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Quotient<A, B>(PhantomData<(A, B)>);
@@ -99,7 +127,10 @@ impl<A: Dim, B: Dim> Dim for Quotient<A, B> {
         _ => None,
     };
     fn size() -> Size {
-        Size(Term::Quotient(Box::new([A::size(), B::size()])))
+        match B::FIXED {
+            Some(1) => A::size(),
+            _ => Size(Term::Quotient(Box::new([A::size(), B::size()]))),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ pub(super) enum Term {
     Fixed(usize),
     Name(Name),
     Times(Box<[Size; 2]>),
+    Plus(Box<[Size; 2]>),
     Quotient(Box<[Size; 2]>),
     Minus(Box<Size>, usize),
     Strided(Box<Size>, usize),
@@ -23,6 +24,8 @@ pub(crate) struct Name {
     pub id: TypeId,
     pub text: &'static str,
     pub definition: fn() -> Option<Size>,
+    /// It has no one size, so nothing binds it, and it fits any.
+    pub is_dyn: bool,
 }
 
 impl fmt::Display for Size {
@@ -31,6 +34,7 @@ impl fmt::Display for Size {
             Term::Fixed(size) => write!(f, "{size}"),
             Term::Name(name) => f.write_str(name.text),
             Term::Times(sides) => write!(f, "{} * {}", sides[0], sides[1]),
+            Term::Plus(sides) => write!(f, "({} + {})", sides[0], sides[1]),
             Term::Quotient(sides) => write!(f, "{} / {}", sides[0], sides[1]),
             Term::Minus(size, by) => write!(f, "({size} - {by})"),
             Term::Strided(size, by) => write!(f, "ceil({size} / {by})"),
@@ -69,6 +73,11 @@ impl Sizes {
         }
     }
 
+    /// A plan can give the `dyn` dims of its inputs a size, which holds for nothing else.
+    pub fn forget_dyn(&mut self) {
+        self.0.retain(|binding| !binding.name.is_dyn);
+    }
+
     pub fn bound(&self, name: Name) -> Option<usize> {
         self.0.iter().find(|binding| binding.name.id == name.id).map(|binding| binding.size)
     }
@@ -79,9 +88,13 @@ impl Sizes {
             Term::Name(name) => match (self.bound(*name), (name.definition)()) {
                 (Some(size), _) => size,
                 (None, Some(definition)) => self.eval(&definition)?,
+                (None, None) if name.is_dyn => {
+                    return Err(format!("`{}` is `dyn`, so it has no one size", name.text));
+                }
                 (None, None) => return Err(format!("nothing gives the size of `{}`", name.text)),
             },
             Term::Times(sides) => self.eval(&sides[0])?.saturating_mul(self.eval(&sides[1])?),
+            Term::Plus(sides) => self.eval(&sides[0])?.saturating_add(self.eval(&sides[1])?),
             Term::Quotient(sides) => match (self.eval(&sides[0])?, self.eval(&sides[1])?) {
                 (a, b @ 1..) if a.is_multiple_of(b) => a / b,
                 (a, b) => {
@@ -102,6 +115,13 @@ impl Sizes {
             (Ok(known), _) if known == value => Solved::Fits,
             (Ok(_), _) => Solved::Misfit,
             _ if value == 0 => Solved::Misfit,
+            (_, Term::Name(name)) if name.is_dyn => Solved::Fits,
+            (_, Term::Plus(sides)) => match (self.eval(&sides[0]), self.eval(&sides[1])) {
+                (Ok(known), _) => self.solve(&sides[1], value.saturating_sub(known)),
+                (_, Ok(known)) => self.solve(&sides[0], value.saturating_sub(known)),
+                _ => Solved::Unknown,
+            },
+            (_, Term::Minus(size, by)) => self.solve(size, value.saturating_add(*by)),
             (_, Term::Name(name)) => Solved::Gives(Binding { name: *name, size: value }),
             (_, Term::Times(sides)) => match (self.eval(&sides[0]), self.eval(&sides[1])) {
                 (Ok(known), _) | (_, Ok(known)) if !value.is_multiple_of(known) => Solved::Misfit,
@@ -184,7 +204,7 @@ impl Sizes {
             Term::Name(_) => {
                 self.eval(size).iter().map(|value| format!("{size} = {value}")).collect()
             }
-            Term::Times(sides) | Term::Quotient(sides) => {
+            Term::Times(sides) | Term::Plus(sides) | Term::Quotient(sides) => {
                 sides.iter().flat_map(|side| self.values_in(side)).collect()
             }
             Term::Minus(size, _) | Term::Strided(size, _) => self.values_in(size),

@@ -1,28 +1,19 @@
 //! Every token of a step's code carries that step's span, so the compiler underlines the step.
 
-use super::{Model, Step};
+use super::{Model, Step, flowing, layers};
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{
     Expr, ExprLit, Field, GenericArgument, Ident, Lit, LitInt, PathArguments, PathSegment, Type,
-    parse_quote,
+    parse_quote, spanned::Spanned,
 };
 
 impl Model {
     pub(super) fn expand(self) -> TokenStream {
-        let Self { attributes, visibility, name, generics, input, output, output_span, steps } =
-            self;
-        let this = Ident::new("self", Span::call_site());
-        let (fields, body) = match &steps {
-            Ok(steps) => {
-                let output_width = output.dims.last().and_then(|dim| dim.literal.as_ref());
-                let statements = statements(&this, steps, output_width);
-                let x = value(output_span);
-                (
-                    layers(steps),
-                    quote_spanned!(output_span=> #statements ::ggshape::Tensor::declared_as(#x)),
-                )
-            }
+        let Self { attributes, visibility, name, generics, call_generics, inputs, outputs, steps } =
+            &self;
+        let (fields, body) = match steps {
+            Ok(steps) => (layers(steps), self.body(steps)),
             Err(error) => (Vec::new(), error.to_compile_error()),
         };
         // A dim may appear in the shapes alone, and Rust wants each parameter in a field.
@@ -35,72 +26,112 @@ impl Model {
             #visibility struct #name #generics { #(#[allow(missing_docs)] #fields,)* #phantom }
         });
 
-        let x = value(Span::call_site());
+        let names: Vec<_> = inputs.iter().map(|(name, _)| name).collect();
+        let types: Vec<_> =
+            inputs.iter().map(|(_, shape)| quote!(::ggshape::Tensor<#shape>)).collect();
+        let output =
+            one_or_tuple(outputs.iter().map(|(shape, _)| quote!(::ggshape::Tensor<#shape>)));
         let (impl_generics, type_generics, _) = generics.split_for_impl();
+        let main_function = call_generics.params.is_empty().then(|| {
+            let (input, pattern) = (
+                one_or_tuple(types.iter().cloned()),
+                one_or_tuple(names.iter().map(|name| quote!(#name))),
+            );
+            quote! {
+                impl #impl_generics ::ggshape::Forward for #name #type_generics {
+                    type Input = #input;
+                    type Output = #output;
+                    fn forward(&self, #pattern: Self::Input) -> Self::Output {
+                        Self::forward(self, #(#names),*)
+                    }
+                }
+            }
+        });
         quote! {
             #module
+            #main_function
 
             impl #impl_generics #name #type_generics {
                 /// Applies the model's steps in order.
-                pub fn forward(&#this, #x: ::ggshape::Tensor<#input>) -> ::ggshape::Tensor<#output> {
+                pub fn forward #call_generics (&self, #(#names: #types),*) -> #output {
                     #body
-                }
-            }
-
-            impl #impl_generics ::ggshape::Forward for #name #type_generics {
-                type Input = ::ggshape::Tensor<#input>;
-                type Output = ::ggshape::Tensor<#output>;
-                fn forward(&self, input: Self::Input) -> Self::Output {
-                    Self::forward(self, input)
                 }
             }
         }
     }
+
+    fn body(&self, steps: &[Step]) -> TokenStream {
+        let (first, (last, span)) = (&self.inputs[0].0, &self.outputs[0]);
+        let statements = statements(steps, last.dims.last().and_then(|dim| dim.literal.as_ref()));
+        let parts: Vec<_> = self
+            .outputs
+            .iter()
+            .enumerate()
+            .map(|(at, (_, span))| format_ident!("_output{at}", span = *span))
+            .collect();
+        let checked = parts
+            .iter()
+            .map(|part| quote_spanned!(part.span()=> ::ggshape::Tensor::declared_as(#part)));
+        let (x, parts, checked) = (
+            flowing(*span),
+            one_or_tuple(parts.iter().map(|part| quote!(#part))),
+            one_or_tuple(checked),
+        );
+        quote_spanned!(*span=> let #x = #first; #statements let #parts = #x; #checked)
+    }
 }
 
-/// The variable that holds the tensor so far.
-fn value(span: Span) -> Ident {
-    Ident::new("_flowing", span)
-}
-
-fn layers(steps: &[Step]) -> Vec<&Field> {
-    let of_step = |step| match step {
-        &Step::Layer(ref field) => vec![&**field],
-        Step::Residual { steps, .. } => layers(steps),
-        Step::Op { .. } => Vec::new(),
-    };
-    steps.iter().flat_map(of_step).collect()
+fn one_or_tuple(items: impl ExactSizeIterator<Item = TokenStream>) -> TokenStream {
+    if items.len() == 1 { items.collect() } else { quote!((#(#items),*)) }
 }
 
 /// `end_width` is the size of the last axis after these steps, where that is a literal.
-fn statements(this: &Ident, steps: &[Step], end_width: Option<&LitInt>) -> TokenStream {
+fn statements(steps: &[Step], end_width: Option<&LitInt>) -> TokenStream {
     let expand_step = |(index, step): (usize, &Step)| match step {
-        Step::Layer(field) => layer(this, field),
+        Step::Layer { field, arguments } => layer(field, arguments),
         Step::Op { method, arguments } => {
-            let (span, label) = (method.span(), method.to_string());
-            let x = value(span);
+            let (span, label, x) = (method.span(), method.to_string(), flowing(method.span()));
             let next_width =
                 layers(&steps[index..]).first().map_or(end_width, |next| input_width(&next.ty));
             let fold = next_width.filter(|_| method == "flatten").map(|width| fold(width, span));
-            quote_spanned!(span=> let #x = #x.#method(#(#arguments),*).label(#label); #fold)
+            quote_spanned! {span=>
+                let #x = ::ggshape::__private::Labelled::labelled(#x.#method(#(#arguments),*), #label);
+                #fold
+            }
+        }
+        Step::Operator(operator, value) => {
+            let x = flowing(operator.span());
+            quote_spanned!(operator.span()=> let #x = { let operand = #value; #x #operator operand };)
         }
         Step::Residual { keyword, steps } => {
-            let (x, branch) = (value(keyword.span()), statements(this, steps, None));
+            let (x, branch) = (flowing(keyword.span()), statements(steps, None));
             quote_spanned!(keyword.span()=> let #x = #x.residual({ #branch #x }).label("residual");)
+        }
+        Step::Let { pattern, steps } => {
+            let (x, branch) = (flowing(pattern.span()), statements(steps, None));
+            quote_spanned!(pattern.span()=> let #pattern = { #branch #x };)
+        }
+        Step::From(value) => {
+            let x = flowing(value.span());
+            quote_spanned!(value.span()=> let #x = #value;)
         }
     };
     steps.iter().enumerate().map(expand_step).collect()
 }
 
-fn layer(this: &Ident, field: &Field) -> TokenStream {
+fn layer(field: &Field, arguments: &[TokenStream]) -> TokenStream {
     let span = field.ident.as_ref().map_or_else(Span::call_site, Ident::span);
     let (name, x, this) =
-        (&field.ident, value(span), Ident::new("self", this.span().located_at(span)));
+        (&field.ident, flowing(span), Ident::new("self", Span::call_site().located_at(span)));
     match last_segment(&field.ty) {
-        Some(segment) if segment.ident == "Repeat" => quote_spanned! {span=>
-            let #x = #this.#name.iter().fold(#x, |#x, layer| ::ggshape::Tensor::declared_as(layer.forward(#x)));
-        },
-        _ => quote_spanned!(span=> let #x = #this.#name.forward(#x);),
+        Some(segment) if segment.ident == "Repeat" || segment.ident == "Option" => {
+            quote_spanned! {span=>
+                let #x = #this.#name.iter().fold(#x, |#x, _layer| {
+                    ::ggshape::Tensor::declared_as(_layer.forward(#x #(, #arguments)*))
+                });
+            }
+        }
+        _ => quote_spanned!(span=> let #x = #this.#name.forward(#x #(, #arguments)*);),
     }
 }
 
@@ -127,7 +158,7 @@ fn fold(width: &LitInt, step: Span) -> TokenStream {
         true => quote!(typenum::UInt<#high, typenum::B1>),
         false => quote!(typenum::UInt<#high, typenum::B0>),
     });
-    let (x, at_width) = (value(step), value(width.span()));
+    let (x, at_width) = (flowing(step), flowing(width.span()));
     quote_spanned! {width.span()=>
         let #x = {
             use ::ggshape::__private::typenum;
