@@ -46,6 +46,7 @@ pub use ggshape_runtime::{
     Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
     TensorInfo, WeightProblem, WeightType, read_json,
 };
+pub use ggshape_runtime::{GgufValue, GgufWriter, TensorSource, read_text};
 pub use io::{Feed, Forward, Host, Inputs, Outputs};
 pub use load::{Configurable, Module, Repeat, Scope, Setting};
 pub use macros::*;

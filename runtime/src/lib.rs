@@ -23,6 +23,7 @@ mod weights;
 
 pub use blueprint::Blueprint;
 pub use checkpoint::{Checkpoint, Config, Format, TensorInfo, read_json};
+pub use checkpoint::{GgufValue, GgufWriter, TensorSource, read_text};
 pub use error::{Error, Origin, Result, WeightProblem};
 pub use ggml::{Device, WeightType};
 pub use graph::{Binary, Element, Graph, Node, NodeId, Op, Pairing, Unary, Window};

@@ -1,7 +1,7 @@
 use super::gguf::List;
 use crate::{Error, Result};
 use serde_json::{Map, Value};
-use std::{collections::HashMap, fmt::Display, fs, path::Path};
+use std::{collections::HashMap, fmt::Display, fs, ops::Range, path::Path};
 
 /// A checkpoint's `config.json` or GGUF metadata.
 #[derive(Clone, Default)]
@@ -9,6 +9,8 @@ pub struct Config {
     pub(super) values: Map<String, Value>,
     /// GGUF's arrays hold whole vocabularies, so they are decoded only when asked for.
     pub(super) lists: HashMap<String, List>,
+    /// Where each GGUF key's type and value are in the file, so that they can be copied exactly.
+    pub(super) spans: Vec<(String, Range<usize>)>,
 }
 
 impl Config {
@@ -17,6 +19,11 @@ impl Config {
             Value::Object(values) => Ok(Self { values, ..Self::default() }),
             _ => Err(Error::file(name, "it must hold a JSON object")),
         }
+    }
+
+    /// Its outermost keys, in no set order. Those whose value is null are among them.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.values.keys().chain(self.lists.keys()).map(String::as_str)
     }
 
     /// The value at a key, unless it is absent or null. Dots in a key also lead into objects.
@@ -33,12 +40,17 @@ impl Config {
     }
 }
 
-/// Reads a JSON file, with or without a byte-order mark.
-pub fn read_json(path: &Path) -> Result<Value> {
-    parse_json(&fs::read(path).map_err(Error::io(path))?, path.display())
+/// Reads a text file, with or without a byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&fs::read(path).map_err(Error::io(path))?).0.into_owned())
 }
 
-pub(super) fn parse_json(bytes: &[u8], name: impl Display) -> Result<Value> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    serde_json::from_str(&text).map_err(|error| Error::file(name, format!("invalid JSON: {error}")))
+/// Reads a JSON file, with or without a byte-order mark.
+pub fn read_json(path: &Path) -> Result<Value> {
+    parse_json(&read_text(path)?, path.display())
+}
+
+pub(super) fn parse_json(text: &str, name: impl Display) -> Result<Value> {
+    let text = text.trim_start_matches('\u{feff}');
+    serde_json::from_str(text).map_err(|error| Error::file(name, format!("invalid JSON: {error}")))
 }

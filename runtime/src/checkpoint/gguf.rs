@@ -43,6 +43,7 @@ fn read_metadata(reader: &mut Reader, file: &Arc<Bytes>) -> Read<Config> {
     let mut config = Config::default();
     for _ in 0..reader.count("metadata entries", MAX_ENTRIES)? {
         let key = reader.string()?;
+        let (name, start) = (key.clone(), reader.at);
         if config.values.contains_key(&key) || config.lists.contains_key(&key) {
             return Err(format!("the key `{key}` appears twice"));
         }
@@ -56,6 +57,7 @@ fn read_metadata(reader: &mut Reader, file: &Arc<Bytes>) -> Read<Config> {
             }
             kind => _ = config.values.insert(key, reader.value(kind)?),
         }
+        config.spans.push((name, start..reader.at));
     }
     if config.get("split.count").is_some_and(|count| count.as_u64() > Some(1)) {
         return Err(

@@ -3,10 +3,14 @@
 mod bytes;
 mod config;
 mod gguf;
+mod gguf_value;
+mod gguf_writer;
 mod safetensors;
 
 pub(crate) use bytes::Bytes;
-pub use config::{Config, read_json};
+pub use config::{Config, read_json, read_text};
+pub use gguf_value::GgufValue;
+pub use gguf_writer::{GgufWriter, TensorSource};
 
 use crate::{Error, Result, WeightType};
 use std::{
@@ -32,6 +36,7 @@ pub enum Format {
 pub struct Checkpoint {
     name: String,
     folder: Option<PathBuf>,
+    files: Vec<PathBuf>,
     format: Format,
     config: Config,
     tensors: BTreeMap<String, TensorInfo>,
@@ -65,9 +70,10 @@ impl Checkpoint {
         };
         let mut checkpoint = Self::empty(path.display().to_string());
         checkpoint.folder = Some(folder.to_owned());
-        for file in files {
-            checkpoint.add(Bytes::map(&file)?)?;
+        for file in &files {
+            checkpoint.add(Bytes::map(file)?)?;
         }
+        checkpoint.files = files;
         let config = folder.join("config.json");
         if checkpoint.format == Format::Safetensors && config.exists() {
             checkpoint.config = Config::from_json(read_json(&config)?, config.display())?;
@@ -94,7 +100,7 @@ impl Checkpoint {
     /// Replaces the configuration with the text of a `config.json`.
     pub fn with_config(mut self, json: &str) -> Result<Self> {
         let name = "the configuration";
-        self.config = Config::from_json(config::parse_json(json.as_bytes(), name)?, name)?;
+        self.config = Config::from_json(config::parse_json(json, name)?, name)?;
         Ok(self)
     }
 
@@ -106,6 +112,16 @@ impl Checkpoint {
     /// The folder that its files are in, unless it was read from memory.
     pub fn folder(&self) -> Option<&Path> {
         self.folder.as_deref()
+    }
+
+    /// The files that hold its tensors, unless it was read from memory.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Fails if a file ends before the tensors that its header lists.
+    pub fn check_length(&self) -> Result<()> {
+        self.tensors.values().try_for_each(|tensor| tensor.data().map(drop))
     }
 
     /// The kind of file.
@@ -124,8 +140,8 @@ impl Checkpoint {
     }
 
     fn empty(name: String) -> Self {
-        let (config, tensors) = Default::default();
-        Self { name, folder: None, format: Format::Safetensors, config, tensors }
+        let (files, config, tensors) = Default::default();
+        Self { name, folder: None, files, format: Format::Safetensors, config, tensors }
     }
 
     fn add(&mut self, file: Bytes) -> Result<()> {
@@ -150,6 +166,23 @@ impl Checkpoint {
 }
 
 impl TensorInfo {
+    /// The bytes that it takes in its file. A GGUF tensor of an unknown type has 0.
+    pub fn bytes(&self) -> usize {
+        self.range.len()
+    }
+
+    /// Reads all of its values, in row-major order.
+    pub fn values(&self) -> Result<Vec<f32>> {
+        let values = self.weight_type()?.decode(self.data()?);
+        self.file.release(self.range.clone());
+        Ok(values)
+    }
+
+    fn weight_type(&self) -> Result<WeightType> {
+        let problem = |kind| format!("a tensor holds {kind}, and not floats or quantised values");
+        self.stored.clone().map_err(|kind| Error::file(&self.file.name, problem(kind)))
+    }
+
     pub(crate) fn data(&self) -> Result<&[u8]> {
         self.file.get(self.range.clone()).ok_or_else(|| {
             let (len, end) = (self.file.len(), self.range.end);
@@ -167,8 +200,10 @@ fn weight_files(folder: &Path) -> Result<Vec<PathBuf>> {
         .filter_map(|entry| entry.file_name().into_string().ok())
         .filter(|name| !name.starts_with('.'))
         .collect();
-    if names.contains("model.safetensors") {
-        return Ok(vec![folder.join("model.safetensors")]);
+    // Publishers put other forms of the same weights beside these.
+    let usual = ["model.safetensors", "diffusion_pytorch_model.safetensors"];
+    if let Some(name) = usual.into_iter().find(|&name| names.contains(name)) {
+        return Ok(vec![folder.join(name)]);
     }
     for suffix in [".safetensors.index.json", ".safetensors", ".gguf"] {
         let found: Vec<&String> = names.iter().filter(|name| name.ends_with(suffix)).collect();
