@@ -2,8 +2,13 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod chat;
+mod convert;
 mod generate;
+mod inspect;
 mod model;
+mod sampling;
+mod terminal;
 
 use clap::Parser;
 use std::{io, process::ExitCode};
@@ -13,7 +18,20 @@ use std::{io, process::ExitCode};
 #[command(name = "ggshape", version)]
 enum Command {
     /// Continue a text with a language model
+    #[command(
+        after_help = "Example:\n  ggshape generate --model openai-community/gpt2 --prompt \"Once upon a time\""
+    )]
     Generate(generate::Generate),
+    /// Talk with a language model, at the keyboard or one line a turn from a pipe
+    #[command(after_help = "Example:\n  ggshape chat --model HuggingFaceTB/SmolLM2-135M-Instruct")]
+    Chat(chat::Chat),
+    /// Write a language model as one GGUF file, which llama.cpp can also run
+    #[command(
+        after_help = "Example:\n  ggshape convert --model openai-community/gpt2 --weights q8_0 gpt2.gguf"
+    )]
+    Convert(convert::Convert),
+    /// List a checkpoint's metadata and tensors
+    Inspect(inspect::Inspect),
     /// Measure how fast a language model reads and writes tokens
     Bench(bench::Bench),
 }
@@ -22,6 +40,9 @@ fn main() -> ExitCode {
     env_logger::init();
     let outcome = match Command::try_parse() {
         Ok(Command::Generate(command)) => command.run(),
+        Ok(Command::Chat(command)) => command.run(),
+        Ok(Command::Convert(command)) => command.run(),
+        Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Bench(command)) => command.run(),
         // clap would exit with 2, and every failure here is a 1.
         Err(usage) => {
@@ -32,7 +53,7 @@ fn main() -> ExitCode {
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match outcome {
         Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", ggshape_models::printable(&format!("{error:#}")));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

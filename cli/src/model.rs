@@ -1,9 +1,15 @@
 //! The options of every command that runs a model.
 
+use crate::terminal;
 use anyhow::{Result, ensure};
 use ggshape::{Device, prelude::*};
 use ggshape_models::{Llama, dims::Context};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+/// Opens what a user named, and shows the progress of any download.
+pub fn open(model: &Path) -> Result<Checkpoint> {
+    Ok(ggshape_models::open_with_progress(model, terminal::byte_progress("downloading"))?)
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
@@ -27,7 +33,7 @@ pub struct ModelArgs {
 
 impl ModelArgs {
     pub fn open(&self) -> Result<Checkpoint> {
-        Ok(ggshape_models::open(&self.model)?)
+        open(&self.model)
     }
 
     /// Loads the model with a KV cache of up to `wanted` positions. It must have room for `needed`.

@@ -1,4 +1,8 @@
-use std::fmt;
+use std::{
+    fmt,
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,11 +24,33 @@ pub enum Error {
     #[error("the prompt has no tokens")]
     EmptyPrompt,
 
-    #[error("the temperature must be a number from 0 up, not {0}")]
-    Temperature(f32),
+    #[error("{name} must be a number {range}, not {value}")]
+    Sampling { name: &'static str, range: &'static str, value: f32 },
+
+    #[error("the chat template of {model}: {problem}")]
+    Template { model: String, problem: String },
+
+    #[error("the conversation has {tokens} tokens, which do not fit the context of {context}")]
+    ConversationTooLong { tokens: usize, context: usize },
+
+    #[error("cannot convert {model}: {problem}")]
+    Convert { model: String, problem: String },
+
+    #[error("cannot write {}: {problem}", path.display())]
+    Write { path: PathBuf, problem: String },
+
+    #[error("cancelled")]
+    Cancelled,
 
     #[error("the model's scores are not finite; its weights may be damaged")]
     NotFinite,
+}
+
+impl Error {
+    pub(crate) fn if_cancelled(flag: Option<&AtomicBool>) -> Result<()> {
+        let is_set = flag.is_some_and(|flag| flag.load(Ordering::Relaxed));
+        if is_set { Err(Self::Cancelled) } else { Ok(()) }
+    }
 }
 
 // `main` and `unwrap` print errors with `Debug`.

@@ -7,6 +7,7 @@ use crate::{
     tokenizer::TextStream,
 };
 use ggshape::prelude::*;
+use std::sync::atomic::AtomicBool;
 
 /// A model that takes in tokens and scores the next one.
 pub trait LanguageModel:
@@ -21,13 +22,22 @@ impl<M: Forward<Input = Tensor![Seq; Below<Vocab>], Output = Tensor![Vocab]>> La
 /// They go in pieces, so compute memory does not grow with their number. After an error, the context
 /// is as it was.
 pub fn feed<M: LanguageModel>(runner: &mut Runner<M>, tokens: &[u32]) -> Result<Array![Vocab]> {
+    feed_unless(runner, tokens, None)
+}
+
+fn feed_unless<M: LanguageModel>(
+    runner: &mut Runner<M>,
+    tokens: &[u32],
+    cancel: Option<&AtomicBool>,
+) -> Result<Array![Vocab]> {
     const PIECE: usize = 512;
     let start = runner.position();
+    let mut run = |piece| Error::if_cancelled(cancel).and_then(|()| Ok(runner.run(piece)?));
     let mut pieces = tokens.chunks(PIECE);
-    let first = runner.run(pieces.next().ok_or(Error::EmptyPrompt)?)?;
-    pieces.try_fold(first, |_, piece| runner.run(piece)).or_else(|error| {
+    let first = run(pieces.next().ok_or(Error::EmptyPrompt)?)?;
+    pieces.try_fold(first, |_, piece| run(piece)).or_else(|error| {
         runner.rewind(start)?;
-        Err(error.into())
+        Err(error)
     })
 }
 
@@ -41,7 +51,7 @@ pub struct Piece {
 }
 
 /// The tokens that follow a prompt. It stops at an end token, which it leaves out, or after an
-/// error, such as a full context. Limit it with [`Iterator::take`].
+/// error, such as a full context. Limit it with [`Iterator::take`], or drop it at any time.
 pub struct Generation<'a, M> {
     runner: &'a mut Runner<M>,
     tokenizer: &'a Tokenizer,
@@ -49,6 +59,7 @@ pub struct Generation<'a, M> {
     sampler: Sampler,
     /// What the model has yet to see. It is empty once the text has ended.
     unseen: Vec<u32>,
+    cancel: Option<&'a AtomicBool>,
 }
 
 impl<'a, M: LanguageModel> Generation<'a, M> {
@@ -59,16 +70,36 @@ impl<'a, M: LanguageModel> Generation<'a, M> {
         prompt: &[u32],
         sampling: Sampling,
     ) -> Result<Self> {
-        if prompt.is_empty() {
+        let text = TextStream::new(tokenizer, false)?;
+        Self::with_parts(runner, tokenizer, text, Sampler::new(sampling, prompt), prompt)
+    }
+
+    pub(crate) fn with_parts(
+        runner: &'a mut Runner<M>,
+        tokenizer: &'a Tokenizer,
+        text: TextStream<'a>,
+        sampler: Sampler,
+        unseen: &[u32],
+    ) -> Result<Self> {
+        if unseen.is_empty() {
             return Err(Error::EmptyPrompt);
         }
-        let (text, sampler) = (tokenizer.stream_after(prompt), Sampler::new(sampling));
-        Ok(Self { runner, tokenizer, text, sampler, unseen: prompt.to_vec() })
+        Ok(Self { runner, tokenizer, text, sampler, unseen: unseen.to_vec(), cancel: None })
+    }
+
+    /// Ends the text once any thread sets this flag: after the token in hand, or within 512 tokens
+    /// of a long prompt, which is then forgotten.
+    pub fn cancel_on(mut self, flag: &'a AtomicBool) -> Self {
+        self.cancel = Some(flag);
+        self
     }
 
     fn step(&mut self) -> Result<Option<Piece>> {
-        let scores = feed(self.runner, &self.unseen);
+        let scores = feed_unless(self.runner, &self.unseen, self.cancel);
         self.unseen.clear();
+        if matches!(scores, Err(Error::Cancelled)) {
+            return Ok(None);
+        }
         let token = self.sampler.choose(&scores?)?;
         if self.tokenizer.is_end(token) {
             return Ok(None);

@@ -16,17 +16,25 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod chat;
+mod convert;
 pub mod dims;
 mod error;
 mod generation;
+#[cfg(feature = "hub")]
+mod hub;
+mod inspect;
 mod llama;
 mod sampling;
 mod source;
 mod tokenizer;
 
+pub use chat::{Chat, ChatTemplate, Message, Reply};
+pub use convert::Conversion;
 pub use error::{Error, Result};
 pub use generation::{Generation, LanguageModel, Piece, feed};
+pub use inspect::{Inspection, printable};
 pub use llama::Llama;
-pub use sampling::Sampling;
-pub use source::open;
+pub use sampling::{Sampler, Sampling};
+pub use source::{open, open_with_progress};
 pub use tokenizer::Tokenizer;

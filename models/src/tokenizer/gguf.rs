@@ -1,73 +1,87 @@
-//! Restates the tokenizer in GGUF metadata as a `tokenizer.json`.
+//! Reads the tokenizer in GGUF metadata.
 
+use super::{
+    definition::{Definition, Problem, ROLES},
+    pre_tokenizers::PreTokenizer,
+    vocabulary::{Scheme, Vocabulary, kind},
+};
 use ggshape::Config;
-use serde_json::{Map, Value, json};
+use serde::de::DeserializeOwned;
 
-/// GGUF's kinds of token that are matched whole, before any splitting.
-const CONTROL: u64 = 3;
-const USER_DEFINED: u64 = 4;
-
-const LLAMA_3_WORDS: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
-
-pub fn describe(config: &Config) -> Result<Value, String> {
-    let optional = |key: &str| config.get(&format!("tokenizer.ggml.{key}"));
-    let required = |key| optional(key).ok_or(format!("the file has no `tokenizer.ggml.{key}`"));
-    let model = required("model")?;
-    if model != "gpt2" {
-        return Err(format!("it is of the kind {model}; only byte-level BPE is supported"));
-    }
-
-    let bytes = |use_regex: bool| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": use_regex});
-    let pre = required("pre")?;
-    let (steps, is_llama_3) = match pre.as_str().unwrap_or_default() {
-        "gpt-2" => (json!([bytes(true)]), false),
-        "smollm" => (json!([{"type": "Digits", "individual_digits": true}, bytes(true)]), false),
-        "llama-bpe" | "llama3" | "llama-v3" => {
-            let words = json!({"type": "Split", "pattern": {"Regex": LLAMA_3_WORDS}, "behavior": "Isolated", "invert": false});
-            (json!([words, bytes(false)]), true)
-        }
-        _ => return Err(format!("its pre-tokenizer {pre} is not supported")),
+pub fn read(config: &Config) -> Result<Definition, Problem> {
+    let keys = Keys(config);
+    let vocabulary = keys.vocabulary()?;
+    let spelling = |role| Some(vocabulary.spelling(keys.token(role)?).ok()?.to_owned());
+    let ends = ["eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"];
+    let template = config.get("tokenizer.chat_template");
+    let mut definition = Definition {
+        json: vocabulary.describe()?,
+        roles: ROLES.iter().filter_map(|&(name, role)| Some((name, spelling(role)?))).collect(),
+        end_tokens: ends.into_iter().filter_map(|role| keys.token(role)).collect(),
+        chat_template: template.and_then(|text| text.as_str().map(String::from)),
     };
-
-    let (tokens, kinds) = (required("tokens")?, optional("token_type").unwrap_or_default());
-    let tokens: Option<Vec<&str>> =
-        tokens.as_array().and_then(|tokens| tokens.iter().map(Value::as_str).collect());
-    let tokens = tokens.ok_or("`tokenizer.ggml.tokens` must be a list of strings")?;
-    let vocab: Map<_, _> = (0..).zip(&tokens).map(|(id, &text)| (text.into(), id.into())).collect();
-    let added = tokens.iter().enumerate().filter_map(|(id, text)| {
-        let kind = kinds[id].as_u64().filter(|kind| [CONTROL, USER_DEFINED].contains(kind))?;
-        Some(json!({
-            "id": id, "content": text, "special": kind == CONTROL,
-            "single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
-        }))
-    });
-
-    let adds_start = optional("add_bos_token").map_or(is_llama_3, |adds| adds == true);
-    let start = adds_start.then(|| required("bos_token_id")).transpose()?;
-    let template = start.map(|id| {
-        let text = id.as_u64().and_then(|id| tokens.get(id as usize));
-        text.map(|text| starting_with(&id, text)).ok_or("its start token is not in its vocabulary")
-    });
-
-    Ok(json!({
-        "version": "1.0",
-        "added_tokens": added.collect::<Vec<_>>(),
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": steps},
-        "post_processor": template.transpose()?,
-        "decoder": bytes(true),
-        "model": {
-            "type": "BPE", "vocab": vocab, "merges": required("merges")?, "ignore_merges": is_llama_3,
-        },
-    }))
+    definition.end_at_every_ending();
+    Ok(definition)
 }
 
-fn starting_with(id: &Value, text: &str) -> Value {
-    let start = json!({"SpecialToken": {"id": text, "type_id": 0}});
-    let sequence = |name: &str| json!({"Sequence": {"id": name, "type_id": 0}});
-    json!({
-        "type": "TemplateProcessing",
-        "single": [start, sequence("A")],
-        "pair": [start, sequence("A"), sequence("B")],
-        "special_tokens": {text: {"id": text, "ids": [id], "tokens": [text]}},
-    })
+/// The keys under `tokenizer.ggml`.
+struct Keys<'a>(&'a Config);
+
+impl Keys<'_> {
+    fn vocabulary(&self) -> Result<Vocabulary, Problem> {
+        let (scheme, adds_start) = match &*self.required::<String>("model")? {
+            "gpt2" => {
+                let pre_tokenizer = PreTokenizer::named(&self.required::<String>("pre")?)?;
+                let merges = self.required("merges")?;
+                let composes = self.optional("normalizer.nfc")?.unwrap_or(false);
+                (Scheme::Bytes { pre_tokenizer, merges, composes }, pre_tokenizer.adds_start)
+            }
+            "llama" => {
+                let scores = self.required("scores")?;
+                let metaspace: Option<String> = self.optional("metaspace.prepend_scheme")?;
+                let adds_space = self.optional("add_space_prefix")?.unwrap_or(true)
+                    && metaspace.as_deref() != Some("never");
+                (Scheme::SentencePiece { scores, adds_space, metaspace }, true)
+            }
+            other => {
+                let known = "byte-level BPE (`gpt2`) and SentencePiece (`llama`)";
+                return Err(format!("it is of the kind `{other}`; {known} are supported").into());
+            }
+        };
+
+        let tokens: Vec<String> = self.required("tokens")?;
+        let kinds = self.optional("token_type")?.unwrap_or(vec![kind::NORMAL; tokens.len()]);
+        let scores = match &scheme {
+            Scheme::SentencePiece { scores, .. } => scores.len(),
+            Scheme::Bytes { .. } => tokens.len(),
+        };
+        if kinds.len() != tokens.len() || scores != tokens.len() {
+            return Err("its lists of tokens, types and scores differ in length".into());
+        }
+
+        let added = |role: &str, by_default: bool| -> Result<_, Problem> {
+            let adds = self.optional(&format!("add_{role}_token"))?.unwrap_or(by_default);
+            let missing = || format!("the file has no `tokenizer.ggml.{role}_token_id`");
+            Ok(adds.then(|| self.token(role).ok_or_else(missing)).transpose()?)
+        };
+        let (start, end) = (added("bos", adds_start)?, added("eos", false)?);
+        Ok(Vocabulary { tokens, kinds, scheme, start, end })
+    }
+
+    fn token(&self, role: &str) -> Option<u32> {
+        let is_sentencepiece = self.required::<String>("model").is_ok_and(|kind| kind == "llama");
+        let usual = (0..).zip(["unknown", "bos", "eos"]).find(|&(_, name)| name == role);
+        let usual = usual.filter(|_| is_sentencepiece).map(|(id, _)| id);
+        self.optional(&format!("{role}_token_id")).ok()?.or(usual)
+    }
+
+    fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
+        let key = format!("tokenizer.ggml.{key}");
+        let value = self.0.get(&key).map(serde_json::from_value).transpose();
+        value.map_err(|error| format!("`{key}`: {error}"))
+    }
+
+    fn required<T: DeserializeOwned>(&self, key: &str) -> Result<T, String> {
+        self.optional(key)?.ok_or_else(|| format!("the file has no `tokenizer.ggml.{key}`"))
+    }
 }

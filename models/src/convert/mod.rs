@@ -1,0 +1,129 @@
+//! Writes a language model as a standard GGUF file.
+
+mod families;
+mod metadata;
+mod precision;
+mod rope;
+mod tensors;
+
+use crate::{Error, Result, tokenizer};
+use families::Family;
+use ggshape::{Checkpoint, Format, GgufWriter, TensorSource, WeightType};
+use precision::Precision;
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::atomic::AtomicBool,
+    thread,
+};
+
+/// Why a checkpoint cannot be converted. [`Conversion::new`] adds whose it is.
+type Problem = Box<dyn std::error::Error>;
+
+/// A Llama, Mistral, Qwen2, Qwen3 or GPT-2 checkpoint, checked and ready to be written as GGUF.
+pub struct Conversion<'a> {
+    checkpoint: &'a Checkpoint,
+    file: GgufWriter<'a>,
+    threads: usize,
+    cancel: Option<&'a AtomicBool>,
+}
+
+impl<'a> Conversion<'a> {
+    /// Plans the file from the checkpoint's header and tokenizer, and reads no weight.
+    ///
+    /// Matrices become `kind`. As in llama.cpp, vectors stay f32, the output matrix keeps at least
+    /// six bits, and a matrix whose rows are not whole blocks gets a type with smaller ones.
+    pub fn new(checkpoint: &'a Checkpoint, kind: WeightType) -> Result<Self> {
+        checkpoint.check_length()?;
+        let file = plan(checkpoint, kind).map_err(|why| Error::Convert {
+            model: checkpoint.name().into(),
+            problem: why.to_string(),
+        })?;
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self { checkpoint, file, threads, cancel: None })
+    }
+
+    /// The most threads to quantise on. The default is the cores that the process has.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: threads.min(self.threads), ..self }
+    }
+
+    /// Makes [`Self::write`] fail with [`Error::Cancelled`] once any thread sets this flag.
+    pub fn cancel_on(self, flag: &'a AtomicBool) -> Self {
+        Self { cancel: Some(flag), ..self }
+    }
+
+    /// Writes the file, telling `progress` how many bytes are done, and out of how many.
+    ///
+    /// The file appears whole or not at all. It replaces any other at that path, unless that is
+    /// one of the checkpoint's own.
+    pub fn write(&self, path: impl AsRef<Path>, mut progress: impl FnMut(u64, u64)) -> Result<()> {
+        let path = path.as_ref();
+        let refuse = |problem: String| Error::Write { path: path.into(), problem };
+        let failed = |error: io::Error| refuse(error.to_string());
+        if path.exists() && !path.is_file() {
+            return Err(refuse("it exists, and is not a file".into()));
+        }
+        let is_output = |input: &PathBuf| same_file::is_same_file(input, path).unwrap_or(false);
+        if let Some(input) = self.inputs().find(is_output) {
+            return Err(refuse(format!("that would replace the input {}", input.display())));
+        }
+
+        // `create_new` gives it the permissions of an ordinary file, and not of a secret.
+        let folder = path.parent().unwrap_or(path);
+        let partial = tempfile::Builder::new()
+            .suffix(".partial")
+            .make_in(folder, |path| File::create_new(path));
+        let mut partial = partial.map_err(failed)?;
+        let (mut done, total) = (0, self.file.bytes());
+        self.file.write(self.threads, |bytes| -> Result<()> {
+            Error::if_cancelled(self.cancel)?;
+            partial.as_file_mut().write_all(bytes).map_err(failed)?;
+            done += bytes.len() as u64;
+            progress(done, total);
+            Ok(())
+        })?;
+        partial.as_file().sync_all().map_err(failed)?;
+        partial.persist(path).map(drop).map_err(|error| failed(error.error))
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        let names = tokenizer::FILES.into_iter().flatten();
+        let names = names.chain(&["config.json", "model.safetensors.index.json"]);
+        let beside = names.filter_map(|name| Some(self.checkpoint.folder()?.join(name)));
+        self.checkpoint.files().iter().cloned().chain(beside)
+    }
+}
+
+fn plan(checkpoint: &Checkpoint, kind: WeightType) -> Result<GgufWriter<'_>, Problem> {
+    let family = Family::of(checkpoint)?;
+    let has_output = |name: &String| name == "output.weight" || name == "lm_head.weight";
+    let precision = Precision::new(kind, !checkpoint.tensors().keys().any(has_output))?;
+    let (mut file, tensors) = match checkpoint.format() {
+        Format::Gguf => {
+            (GgufWriter::with_metadata_of(checkpoint)?, tensors::unchanged(checkpoint)?)
+        }
+        Format::Safetensors => {
+            let mut file = GgufWriter::default();
+            let sizes = metadata::Sizes::of(checkpoint.config(), family)?;
+            let mut tensors = tensors::renamed(checkpoint, family, &sizes)?;
+            metadata::describe(checkpoint, family, &sizes, &mut file)?;
+            if family.is_rotary() {
+                let divisors = rope::describe(checkpoint.config(), family, &sizes, &mut file)?;
+                tensors.extend(divisors.map(|divisors| {
+                    let shape = vec![divisors.len()];
+                    let source = TensorSource::Computed(Box::new(move || Ok(divisors.clone())));
+                    ("rope_freqs.weight".into(), shape, source)
+                }));
+            }
+            tokenizer::export(checkpoint, sizes.vocab, &mut file)?;
+            (file, tensors)
+        }
+    };
+    precision.describe(&mut file);
+    for (name, shape, source) in tensors {
+        file.add(&name, &shape, precision.of(&name, &shape), source)?;
+    }
+    Ok(file)
+}
