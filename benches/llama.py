@@ -51,13 +51,7 @@ def run(*command: str | Path) -> None:
 def prepare() -> None:
     run("cargo", "build", "--release", "-p", "ggshape-cli")
     run(sys.executable, "scripts/prepare_smollm2.py")
-    if not (BUILD / "bin/llama-bench").exists():
-        source = subprocess.check_output([ROOT / "scripts/llama-cpp-source"], text=True).strip()
-        unwanted = ["OPENSSL", "BUILD_TESTS", "BUILD_SERVER", "BUILD_EXAMPLES"]
-        options = ["-DGGML_NATIVE=ON", "-DBUILD_SHARED_LIBS=OFF", "-DCMAKE_BUILD_TYPE=Release"]
-        run("cmake", "-S", source, "-B", BUILD, *options, *(f"-DLLAMA_{x}=OFF" for x in unwanted))
-        jobs = f"-j{len(os.sched_getaffinity(0))}"
-        run("cmake", "--build", BUILD, jobs, "--target", "llama-quantize", "llama-bench")
+    run("scripts/llama-cpp-build", "llama-quantize", "llama-bench")
     for kind in {work.weights for work in WORK}:
         if not (file := CHECKPOINT / f"{kind}.gguf").exists():
             run(BUILD / "bin/llama-quantize", CHECKPOINT / "f16.gguf", file, kind)

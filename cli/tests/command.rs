@@ -1,38 +1,9 @@
 //! The command, as scripts see it.
 
-use serde_json::Value;
-use std::{
-    fs,
-    process::{Command, Stdio},
-};
+mod support;
 
-const TINY: &str = "../tests/fixtures/tiny-llama";
-
-fn ggshape(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ggshape"));
-    command.args(arguments.replace("TINY", TINY).split(' ')).env("HF_HUB_OFFLINE", "1");
-    command
-}
-
-fn stdout(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
-}
-
-fn json(command: &mut Command) -> Value {
-    serde_json::from_str(&stdout(command.arg("--json"))).unwrap()
-}
-
-fn complete(model: &str) -> Command {
-    let mut command = ggshape(&format!("generate --model {model} --temperature 0 --max-tokens 48"));
-    command.args(["--prompt", "The keeper"]);
-    command
-}
-
-fn completion() -> Value {
-    ggshape::read_json(format!("{TINY}/reference.json").as_ref()).unwrap()["completion"].take()
-}
+use std::{fs, process::Stdio};
+use support::*;
 
 #[test]
 fn generate_gives_the_greedy_text_of_transformers() {
@@ -61,9 +32,7 @@ fn a_hub_id_is_found_in_the_standard_cache() {
     fs::create_dir_all(&snapshot).unwrap();
     fs::create_dir(repository.join("refs")).unwrap();
     fs::write(repository.join("refs/main"), commit).unwrap();
-    for file in fs::read_dir(TINY).unwrap().flatten() {
-        fs::copy(file.path(), snapshot.join(file.file_name())).unwrap();
-    }
+    copy_tiny(&snapshot);
     assert_eq!(json(complete("owner/tiny").env("HF_HOME", home.path())), completion());
 }
 
@@ -92,10 +61,7 @@ fn a_failure_prints_its_cause_and_exits_with_1() {
             "321 tokens do not fit the model's context of 320",
         ),
     ] {
-        let output = ggshape(arguments).output().unwrap();
-        let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(stderr.contains(cause) && output.stdout.is_empty(), "{arguments}: {stderr}");
-        assert_eq!(output.status.code(), Some(1));
+        assert_fails(&mut ggshape(arguments), cause);
     }
 }
 
