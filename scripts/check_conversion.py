@@ -22,8 +22,10 @@ def run(*command: str | Path) -> str:
 
 def perplexity(programs: Path, model: Path) -> float:
     """Over the first 2048 tokens of the Apache licence."""
-    command = [programs / "llama-perplexity", "-m", model, "-f", ROOT / "LICENSE-APACHE"]
-    progress = re.findall(r"\[\d+\]([\d.]+)", run(*command, "-c", "512", "--chunks", "4"))
+    text = ["-f", "LICENSE-APACHE", "-c", "512", "--chunks", "4"]
+    progress = re.findall(
+        r"\[\d+\]([\d.]+)", run(programs / "llama-perplexity", "-m", model, *text)
+    )
     return float(progress[-1])
 
 

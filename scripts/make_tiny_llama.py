@@ -68,9 +68,8 @@ def write_gguf(weights: dict[str, torch.Tensor]) -> None:
     for name, weight in weights.items():
         if "q_proj" in name or "k_proj" in name:
             # GGUF keeps the two values of each rotated pair next to each other.
-            weight = (
-                weight.unflatten(0, (-1, 2, CONFIG.head_dim // 2)).transpose(1, 2).flatten(0, 2)
-            )
+            halves = weight.reshape(-1, 2, CONFIG.head_dim // 2, CONFIG.hidden_size)
+            weight = halves.transpose(1, 2).flatten(0, 2)
         kind = gguf.GGMLQuantizationType["BF16" if weight.dim() == 2 else "F32"]
         data = gguf.quantize(weight.float().numpy(), kind)
         writer.add_tensor(f"{names[name.removesuffix('.weight')]}.weight", data, raw_dtype=kind)

@@ -45,9 +45,17 @@ pub fn byte_progress(label: &'static str) -> impl Fn(u64, u64) + Send + Sync + '
 
 /// The lines of a file or a pipe, without a byte-order mark or line endings.
 pub fn lines(input: impl Read) -> impl Iterator<Item = Result<String>> {
-    let lines = BufReader::new(DecodeReaderBytes::new(input)).lines().zip(1..);
-    lines.map(|(line, number)| {
-        line.with_context(|| format!("cannot read line {number} of the input"))
+    BufReader::new(DecodeReaderBytes::new(input)).lines().zip(1..).flat_map(|(line, number)| {
+        match line.with_context(|| format!("cannot read line {number} of the input")) {
+            // A carriage return alone ends a line too.
+            Ok(line) => line
+                .strip_suffix('\r')
+                .unwrap_or(&line)
+                .split('\r')
+                .map(|line| Ok(line.into()))
+                .collect(),
+            Err(error) => vec![Err(error)],
+        }
     })
 }
 

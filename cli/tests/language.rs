@@ -41,6 +41,7 @@ fn chat_answers_each_line_of_a_pipe_and_reuses_its_cache() {
     let length = |turn: &Value| turn["prompt_tokens"].as_array().unwrap().len() as u64;
     assert!(clean.len() == 2 && clean[1]["cached"].as_u64() >= Some(length(&clean[0])));
     assert_eq!(turns("--seed 1 --json", "\u{feff}Hello\r\n\r\n \r\nAgain"), clean);
+    assert_eq!(turns("--seed 1 --json", "Hello\rAgain\r"), clean);
     assert!(length(&turns("--system Hush --json", "Hello")[0]) > length(&clean[0]));
 
     let texts: String =

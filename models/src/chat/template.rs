@@ -51,7 +51,8 @@ impl ChatTemplate {
     /// Reads it from GGUF metadata, `chat_template.jinja` or `tokenizer_config.json`.
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
         let mut definition = Definition::of(checkpoint)?;
-        let source = definition.chat_template.take().ok_or_else(|| {
+        let source = definition.chat_template.take().filter(|source| !source.trim().is_empty());
+        let source = source.ok_or_else(|| {
             failure(checkpoint.name(), "it has none, so it can only continue a text")
         })?;
         Self::build(definition, &source, checkpoint.name())

@@ -121,7 +121,9 @@ impl Family {
             Format::Gguf => "general.architecture",
             Format::Safetensors => "model_type",
         };
-        let name = checkpoint.config().get(key).unwrap_or_default();
+        let name = checkpoint.config().get(key);
+        let name =
+            name.ok_or_else(|| format!("it has no `{key}` to say which language model it is"))?;
         ALL.iter().find(|family| name == family.name).ok_or_else(|| {
             let known: Vec<&str> = ALL.iter().map(|family| family.name).collect();
             format!("its `{key}` is {name}, and only these can be converted: {}", known.join(", "))

@@ -36,9 +36,11 @@ impl<'a> Conversion<'a> {
     /// six bits, and a matrix whose rows are not whole blocks gets a type with smaller ones.
     pub fn new(checkpoint: &'a Checkpoint, kind: WeightType) -> Result<Self> {
         checkpoint.check_length()?;
-        let file = plan(checkpoint, kind).map_err(|why| Error::Convert {
-            model: checkpoint.name().into(),
-            problem: why.to_string(),
+        let file = plan(checkpoint, kind).map_err(|why| match why.downcast::<Error>() {
+            Ok(error) => *error,
+            Err(why) => {
+                Error::Convert { model: checkpoint.name().into(), problem: why.to_string() }
+            }
         })?;
         let threads = thread::available_parallelism().map_or(1, usize::from);
         Ok(Self { checkpoint, file, threads, cancel: None })

@@ -55,11 +55,12 @@ pub fn read(folder: &Path, config: &Config) -> Result<Definition, Problem> {
     let ends = Some(object("generation_config.json")?["eos_token_id"].clone());
     let ends = ends.filter(|ends| !ends.is_null()).or(config.get("eos_token_id"));
     let ends = ends.map(|ends| ends.as_array().cloned().unwrap_or(vec![ends]));
+    let read_id = |end| id(end).ok_or_else(|| format!("`eos_token_id` must hold ids, not {end}"));
     let template = existing("chat_template.jinja").map(|file| read_text(&file)).transpose()?;
     Ok(Definition {
         json,
         roles,
-        end_tokens: ends.iter().flatten().filter_map(id).collect(),
+        end_tokens: ends.iter().flatten().map(read_id).collect::<Result<_, _>>()?,
         chat_template: template.or_else(|| default_template(&settings["chat_template"])),
     })
 }

@@ -65,7 +65,9 @@ impl Vocabulary {
                 self.sentencepiece(scores, *adds_space, metaspace.as_deref())
             }
         };
-        let ids = (0..).zip(&self.tokens).map(|(id, text)| (text.clone(), id.into()));
+        // Padding has a made-up spelling, which must not show up in a text.
+        let used = self.entries().filter(|&(.., kind)| kind != kind::UNUSED);
+        let ids = used.map(|(id, text, _)| (text.into(), id.into()));
         json["model"]["vocab"] = ids.collect::<Map<_, _>>().into();
         json["added_tokens"] = (self.entries())
             .filter(|(.., kind)| [kind::UNKNOWN, kind::CONTROL, kind::USER_DEFINED].contains(kind))

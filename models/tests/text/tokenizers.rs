@@ -38,6 +38,13 @@ fn sentencepiece_decodes_what_it_encodes() {
 }
 
 #[test]
+fn the_tokens_that_pad_a_vocabulary_have_no_text() {
+    for name in ["qwen2", "qwen2/llama-cpp.gguf", "mistral", "mistral/llama-cpp.gguf"] {
+        assert_eq!(Tokenizer::of(&open(fixture(name))).unwrap().decode(&[383]).unwrap(), "");
+    }
+}
+
+#[test]
 fn gguf_flags_decide_what_goes_around_a_text() {
     let plain = Tokenizer::of(&open(fixture("mistral/llama-cpp.gguf"))).unwrap();
     let flagged = edited_gguf(fixture("mistral/llama-cpp.gguf"), |file| {
@@ -101,6 +108,10 @@ fn a_tokenizer_that_cannot_be_read_is_an_error_that_says_why() {
     assert_fails_with(Tokenizer::of(&file), "names the token 999");
 
     let folder = copy_of(fixture("mistral"));
+    edit_json(folder.path().join("generation_config.json"), |json| {
+        json["eos_token_id"] = "2".into()
+    });
+    assert_fails_with(Tokenizer::of(&open(&folder)), "`eos_token_id` must hold ids");
     fs::write(folder.path().join("tokenizer.model"), "IQ== 0\n").unwrap();
     assert_fails_with(Tokenizer::of(&open(&folder)), "no SentencePiece model");
     fs::remove_file(folder.path().join("tokenizer.model")).unwrap();
