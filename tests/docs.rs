@@ -3,5 +3,6 @@
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/architecture.md")]
 #[doc = include_str!("../docs/running.md")]
+#[doc = include_str!("../docs/text.md")]
 #[cfg(doctest)]
 pub struct Manual;
