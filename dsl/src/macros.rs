@@ -17,7 +17,7 @@
 /// ```
 ///
 /// Each name is a public unit struct. An equation gives a name its size, or is checked if the size
-/// is bound as well. It also lets [`Tensor::split_axis`] and [`Tensor::merge_into`] cross it.
+/// is bound as well. It also lets [`split_axis`](struct@crate::Tensor#method.split_axis) and `merge_into` cross it.
 ///
 /// A `dyn` dim has no one size. Each layer takes it from its own weights, windows leave its type as it
 /// is, and sizes are compared when the graph is built. It lets a loop go over levels of any width.

@@ -5,7 +5,7 @@ use crate::{
 use ggshape_runtime::{Data, NodeId, Op, Result};
 use std::{fmt, marker::PhantomData};
 
-/// A value in a model's graph, with its shape in its type. Write the type with [`Tensor!`].
+/// A value in a model's graph, with its shape in its type. Write the type with [`Tensor!`](crate::Tensor!).
 ///
 /// It is a `Copy` handle, and means something only within the call that made it. Ops that are wrong
 /// in a way that types cannot see make that call return an error.

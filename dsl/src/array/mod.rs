@@ -18,7 +18,7 @@ use std::{
 };
 
 /// Values in host memory, in row-major order, with their shape in their type. Write the type with
-/// [`Array!`]. It dereferences to a slice, and clones share their values.
+/// [`Array!`](crate::Array!). It dereferences to a slice, and clones share their values.
 ///
 /// ```
 /// # use ggshape::{array, prelude::*};
