@@ -88,6 +88,12 @@ impl<'a, T: Pod> Shared<'a, T> {
         Self { start, len, memory: PhantomData }
     }
 
+    /// For prefetching.
+    #[inline(always)]
+    pub fn address(self, offset: usize) -> *const T {
+        self.start.wrapping_add(offset)
+    }
+
     /// # Safety
     /// Nothing else may use these elements while the slice lives.
     #[inline(always)]

@@ -11,7 +11,7 @@ mod weight_type;
 
 pub(crate) use buffer::{Buffer, BufferType};
 pub(crate) use context::{Context, Extent, Tensor};
-pub(crate) use custom::{Kernel, Operands, Worker};
+pub(crate) use custom::{Kernel, Operands, Shared, Worker};
 pub use device::Device;
 pub(crate) use executor::{Executor, Schedule};
 pub use weight_type::WeightType;

@@ -6,9 +6,9 @@
 
 use super::{
     TiledCache,
-    attention_tiles::{Product, RunningSoftmax},
     kv_cache::{KEYS, MAX_VALUE_DIM},
     level::Vectorised,
+    tiles::{Product, RunningSoftmax},
     with_tile_height,
 };
 use crate::{

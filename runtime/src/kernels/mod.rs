@@ -4,25 +4,33 @@
 //! Everything that a kernel calls is `#[inline(always)]`: a function that is not inlined is compiled
 //! without the instruction set, and is many times slower.
 
+mod activation;
 mod attention;
-mod attention_tiles;
 mod byte_dot;
+mod chain;
+mod conv;
+mod copy;
 mod float_matmul;
 mod kv_cache;
 mod level;
-mod map;
 mod panel_matmul;
 mod panels;
+mod pool;
 mod rope;
+mod tiles;
 mod user;
 
+pub use activation::Activation;
 pub use attention::{Attention, Bias, MergeAttention};
+pub use chain::{Chain, Norm, Step};
+pub use conv::Conv;
+pub use copy::StridedCopy;
 pub use float_matmul::FloatMatMul;
 pub use kv_cache::{Store, TiledCache};
 pub use level::Level;
-pub use map::Map;
 pub use panel_matmul::{PanelMatMul, QuantiseRows};
 pub use panels::{PanelLookup, Panels};
+pub use pool::Pooling;
 pub use rope::{Rotate, RotationTable};
 pub use user::UserOp;
 

@@ -4,18 +4,13 @@
 //! composed here from ops that do neither.
 
 use super::{Lowering, extent};
-use crate::{Binary, Comparison, Shape, Unary, ggml::Tensor, kernels::Map};
+use crate::{Binary, Comparison, Shape, Unary, ggml::Tensor};
 use ggshape_sys::*;
 use std::f32::consts::FRAC_2_PI;
 
 impl Lowering<'_> {
     /// `function(x)`, times `up` if there is one.
     pub(super) fn unary(&mut self, function: Unary, x: Tensor, up: Option<Tensor>) -> Tensor {
-        let level = self.layout.target.level;
-        if let Some(kernel) = level.and_then(|level| Map::new(level, function, up.is_some())) {
-            let sources: Vec<Tensor> = [x].into_iter().chain(up).collect();
-            return self.ggml.custom(kernel, &sources, GGML_TYPE_F32, self.ggml.extent(x));
-        }
         match (function, up) {
             (Unary::Silu, Some(up)) => self.ggml.swiglu(x, up),
             _ => {

@@ -5,6 +5,7 @@
 //! view never outlives the op that made it.
 
 mod attention;
+mod chain;
 mod elementwise;
 mod image;
 mod layout;
@@ -19,7 +20,7 @@ use crate::{
     blueprint::Layout,
     ggml::{Context, Extent, Tensor},
     graph::Advance,
-    kernels::UserOp,
+    kernels::{Conv, Pooling, StridedCopy, UserOp},
     passes,
     weights::Form,
 };
@@ -78,6 +79,9 @@ struct Lowering<'a> {
     ports: Ports,
     tensors: Vec<Tensor>,
     common: HashMap<Common, Tensor>,
+    /// How many nodes read each node. The caller counts as two, as it cannot continue a chain.
+    readers: Vec<usize>,
+    open_chains: HashMap<NodeId, chain::OpenChain>,
 }
 
 /// Lowers a graph for a call that starts at `position`.
@@ -95,6 +99,9 @@ pub(crate) fn lower(
     } else {
         passes::live_nodes(&graph)
     };
+    let mut readers = vec![0; graph.nodes.len()];
+    order.iter().flat_map(|&id| graph.node(id).inputs).for_each(|input| readers[input.0] += 1);
+    graph.outputs.iter().chain(graph.writes.values()).for_each(|id| readers[id.0] += 2);
     let mut lowering = Lowering {
         graph: &graph,
         layout,
@@ -103,6 +110,8 @@ pub(crate) fn lower(
         ports: Ports::default(),
         tensors: vec![Tensor::default(); graph.nodes.len()],
         common: HashMap::new(),
+        readers,
+        open_chains: HashMap::new(),
     };
     order.into_iter().try_for_each(|id| lowering.add(id))?;
     for (&state, &value) in &graph.writes {
@@ -117,6 +126,10 @@ pub(crate) fn lower(
     Ok((lowering.ggml, lowering.ports))
 }
 
+fn ggml_type_of(is_float: bool) -> ggml_type {
+    if is_float { GGML_TYPE_F32 } else { GGML_TYPE_I32 }
+}
+
 /// A shape as ggml sees it: reversed, with any axes past the third merged.
 pub(crate) fn extent(shape: &[usize]) -> Extent {
     let mut extent = [1; 4];
@@ -129,8 +142,12 @@ pub(crate) fn extent(shape: &[usize]) -> Extent {
 impl Lowering<'_> {
     fn add(&mut self, id: NodeId) -> Result<()> {
         let (node, device) = (self.graph.node(id), self.layout.target.device);
+        if self.chain(id) {
+            return Ok(());
+        }
+        node.inputs.iter().for_each(|&input| self.close_chain(input));
         let first_new = self.ggml.tensors().len();
-        let tensor = self.op(node);
+        let tensor = self.op_in_rust(node).unwrap_or_else(|| self.op(node));
         self.tensors[id.0] = self.ggml.reshape(tensor, extent(&node.shape));
 
         let mut new_tensors = (first_new..self.ggml.tensors().len()).map(Tensor);
@@ -141,6 +158,31 @@ impl Lowering<'_> {
                 Error::Op { op: node.op.name(), problem, origin: node.origin.clone() }
             },
         )
+    }
+
+    /// The ops that one Rust kernel does whole, where those are in use.
+    fn op_in_rust(&mut self, node: &Node) -> Option<Tensor> {
+        let (level, threads) = (self.layout.target.level?, self.layout.target.threads);
+        let (input, output) = (self.graph.node(*node.inputs.first()?).shape, node.shape);
+        let sources: Vec<Tensor> = node.inputs.iter().map(|id| self.tensors[id.0]).collect();
+        let (kind, result) = (ggml_type_of(node.element == Element::F32), extent(&output));
+        Some(match node.op {
+            Op::Conv { windows, groups } => self.ggml.custom(
+                Conv { level, windows, groups, input, output, threads },
+                &sources,
+                kind,
+                result,
+            ),
+            Op::Pool(pool, windows) => self.ggml.custom(
+                Pooling { level, kind: pool, windows, input, output },
+                &sources,
+                kind,
+                result,
+            ),
+            ref op => {
+                self.ggml.custom(StridedCopy::new(op, input, output)?, &sources, kind, result)
+            }
+        })
     }
 
     /// A node's values, densely, in any extent.
@@ -213,7 +255,7 @@ impl Lowering<'_> {
     }
 
     fn leaf(&mut self, shape: Shape, is_float: bool) -> Tensor {
-        self.ggml.leaf(if is_float { GGML_TYPE_F32 } else { GGML_TYPE_I32 }, extent(&shape))
+        self.ggml.leaf(ggml_type_of(is_float), extent(&shape))
     }
 
     fn constant(&mut self, constant: Constant) -> Tensor {

@@ -1,4 +1,4 @@
-//! The inner loops of attention.
+//! The inner loops of attention and convolution.
 #![allow(clippy::needless_range_loop, reason = "indexed tiles unroll into registers")]
 
 use super::kv_cache::KEYS;
@@ -16,33 +16,19 @@ pub struct Product<'a, const R: usize> {
 }
 
 impl<const R: usize> Product<'_, R> {
-    /// Puts the product's first `V` vectors of columns into `result` at `column`, on top of what is
-    /// there times `keep`. Returns how many columns that is.
+    /// The sums plus the product's first `V` vectors of columns.
     #[inline(always)]
-    pub fn write<I: Isa, const V: usize, const N: usize>(
+    pub fn add_to<I: Isa, const V: usize>(
         self,
         isa: I,
-        keep: Option<[f32; R]>,
-        result: &mut [[f32; N]],
-        column: usize,
-    ) -> usize {
-        let Self { left, right, stride } = self;
-        let floats = isa.f32();
+        mut sums: [[I::F32; V]; R],
+    ) -> [[I::F32; V]; R] {
+        let (Self { left, right, stride }, floats) = (self, isa.f32());
         let (lanes, depth) = (floats.len(), left[0].len());
         assert!(
             left.iter().all(|row| row.len() == depth)
                 && (depth - 1) * stride + V * lanes <= right.len()
         );
-
-        let mut sums = [[floats.zero(); V]; R];
-        if let Some(keep) = keep {
-            for r in 0..R {
-                for v in 0..V {
-                    sums[r][v] = floats
-                        .mul(floats.load(&result[r][column + v * lanes..]), floats.splat(keep[r]));
-                }
-            }
-        }
         for step in 0..depth {
             // SAFETY: the assertion covers every step.
             unsafe {
@@ -58,6 +44,31 @@ impl<const R: usize> Product<'_, R> {
                 }
             }
         }
+        sums
+    }
+
+    /// Puts the product's first `V` vectors of columns into `result` at `column`, on top of what is
+    /// there times `keep`. Returns how many columns that is.
+    #[inline(always)]
+    pub fn write<I: Isa, const V: usize, const N: usize>(
+        self,
+        isa: I,
+        keep: Option<[f32; R]>,
+        result: &mut [[f32; N]],
+        column: usize,
+    ) -> usize {
+        let floats = isa.f32();
+        let lanes = floats.len();
+        let mut sums = [[floats.zero(); V]; R];
+        if let Some(keep) = keep {
+            for r in 0..R {
+                for v in 0..V {
+                    sums[r][v] = floats
+                        .mul(floats.load(&result[r][column + v * lanes..]), floats.splat(keep[r]));
+                }
+            }
+        }
+        let sums = self.add_to(isa, sums);
         for r in 0..R {
             for v in 0..V {
                 floats.store(sums[r][v], &mut result[r][column + v * lanes..]);

@@ -1,10 +1,6 @@
 //! Functions of one element, vectorised.
 
-use super::{Level, level::Vectorised};
-use crate::{
-    Unary,
-    ggml::{Kernel, Operands, Worker},
-};
+use crate::Unary;
 use rten_simd::{
     Isa, SimdUnaryOp,
     ops::{BitOps, FloatOps, NumOps},
@@ -59,43 +55,4 @@ impl Activation {
 fn times_sigmoid<I: Isa>(isa: I, factor: I::F32, x: I::F32) -> I::F32 {
     let f = isa.f32();
     f.div(factor, f.add(f.one(), Exp::apply(isa, f.neg(x))))
-}
-
-/// Sources: the values and, if gated, what the results are multiplied by.
-pub struct Map {
-    level: Level,
-    function: Activation,
-    is_gated: bool,
-}
-
-impl Map {
-    pub fn new(level: Level, function: Unary, is_gated: bool) -> Option<Self> {
-        Some(Self { level, function: Activation::new(function)?, is_gated })
-    }
-}
-
-impl Kernel for Map {
-    fn run(&self, operands: Operands, worker: Worker) {
-        self.level.run(self, operands, worker);
-    }
-}
-
-impl Vectorised for Map {
-    #[inline(always)]
-    fn run_with<I: Isa>(&self, isa: I, operands: Operands, worker: Worker) {
-        let (f, x) = (isa.f32(), operands.input::<f32>(0));
-        let up = if self.is_gated { operands.input(1) } else { x };
-        let share = worker.share(x.len().div_ceil(f.len()));
-        let share = share.start * f.len()..x.len().min(share.end * f.len());
-        if share.is_empty() {
-            return;
-        }
-        // SAFETY: these elements are this worker's share.
-        let results = unsafe { operands.output::<f32>().part(share.start, share.len()) };
-        let sources = x[share.clone()].chunks(f.len()).zip(up[share].chunks(f.len()));
-        for (result, (x, up)) in results.chunks_mut(f.len()).zip(sources) {
-            let y = self.function.apply(isa, super::load(f, x));
-            super::store(f, if self.is_gated { f.mul(y, super::load(f, up)) } else { y }, result);
-        }
-    }
 }
