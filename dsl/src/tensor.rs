@@ -25,13 +25,7 @@ pub struct Tensor<S, E = f32> {
 )]
 pub trait Element: 'static {
     /// One element in host memory.
-    type Host: bytemuck::Pod
-        + Send
-        + Sync
-        + fmt::Debug
-        + PartialEq
-        + Into<f64>
-        + npyz::AutoSerialize;
+    type Host: bytemuck::Pod + Send + Sync + fmt::Debug + PartialEq + Into<f64>;
     #[doc(hidden)]
     fn bound() -> Option<Size>;
     #[doc(hidden)]

@@ -152,6 +152,9 @@ impl VisitMut for Rewriter {
                         .map(|dim: DimSyntax| dim.ty)
                         .map_err(not_a_product)
                 }
+                [syn::Stmt::Expr(constant @ Expr::Lit(_), None)] => {
+                    return *argument = GenericArgument::Const(constant.clone());
+                }
                 _ => return,
             },
             _ => return visit_mut::visit_generic_argument_mut(self, argument),

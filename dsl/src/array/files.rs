@@ -3,14 +3,12 @@
 use crate::{Array, Element, Shape};
 use ggshape_runtime::{Error, Result};
 use half::{bf16, f16};
-use npyz::{NpyFile, Order, WriterBuilder};
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use std::{fs, io, path::Path};
 
 type Cause = Box<dyn std::error::Error>;
 
-/// Far above what NumPy writes. The header's parser recurses, and is slow on long input.
-const MAX_NPY_HEADER: usize = 1024;
+const NPY_MAGIC: &[u8] = b"\x93NUMPY";
 
 impl<S: Shape, E: Element> Array<S, E> {
     /// Reads a `.npy` file. Floats take any type of number, and indices any whole ones.
@@ -36,16 +34,15 @@ impl<S: Shape, E: Element> Array<S, E> {
     /// Writes a `.npy` file.
     pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         write(path.as_ref(), || {
-            let shape: Vec<u64> = self.sizes.as_ref().iter().map(|&size| size as u64).collect();
-            let mut bytes = Vec::new();
-            let mut writer = npyz::WriteOptions::new()
-                .default_dtype()
-                .shape(&shape)
-                .writer(&mut bytes)
-                .begin_nd()?;
-            writer.extend(self.iter().copied())?;
-            writer.finish()?;
-            Ok(bytes)
+            let kind = if E::bound().is_some() { "<u4" } else { "<f4" };
+            let shape: String = self.sizes.as_ref().iter().map(|size| format!("{size},")).collect();
+            let header =
+                format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({shape})}}");
+            // With the ten bytes before it, the header is a multiple of 64 bytes.
+            let header = format!("{header:245}\n");
+            let length = (header.len() as u16).to_le_bytes();
+            Ok([NPY_MAGIC, &[1, 0], &length, header.as_bytes(), bytemuck::cast_slice(self)]
+                .concat())
         })
     }
 
@@ -55,21 +52,17 @@ impl<S: Shape, E: Element> Array<S, E> {
     }
 
     fn parse_npy(bytes: &[u8]) -> Result<Self, Cause> {
-        // The header ends with a line break, and from version 2 on its length has two more bytes.
-        let length_bytes =
-            bytes.get(8..if bytes.get(6) == Some(&1) { 10 } else { 12 }).unwrap_or_default();
-        let length =
-            length_bytes.iter().rev().fold(0, |length, &byte| length << 8 | usize::from(byte));
-        let header = bytes.get(..length).filter(|_| length <= MAX_NPY_HEADER);
-        let brackets =
-            header.map(|header| header.iter().filter(|byte| b"([{".contains(byte)).count());
-        if brackets.is_none_or(|count| count > 4) {
-            return Err("this is no .npy file of plain numbers".into());
-        }
-        let file = NpyFile::new(bytes)?;
-        let shape: Vec<usize> = file.shape().iter().map(|&size| size as usize).collect();
-        let (is_fortran, descr) = (file.order() == Order::Fortran, file.dtype().descr());
-        let (order, code) = descr.trim_matches('\'').split_at_checked(1).unwrap_or_default();
+        let (header, data) = split_npy(bytes).ok_or("this is no .npy file, or it is cut short")?;
+        let header = String::from_utf8_lossy(header).replace(' ', "");
+        let field = |start: &str, end: char| {
+            let value = header.split_once(start).and_then(|(_, rest)| rest.split_once(end));
+            value.map(|(value, _)| value).ok_or("this .npy file holds no array of plain numbers")
+        };
+        let (descr, is_fortran) =
+            (field("'descr':'", '\'')?, header.contains("'fortran_order':True"));
+        let shape = field("'shape':(", ')')?.split_terminator(',').map(str::parse);
+        let shape: Vec<usize> = shape.collect::<Result<_, _>>()?;
+        let (order, code) = descr.split_at_checked(1).unwrap_or_default();
         let kind = match code {
             "f2" => Dtype::F16,
             "f4" => Dtype::F32,
@@ -78,9 +71,9 @@ impl<S: Shape, E: Element> Array<S, E> {
             "i8" => Dtype::I64,
             "u4" => Dtype::U32,
             "u1" | "b1" => Dtype::U8,
-            _ => return Err(format!("the type {descr} is not supported").into()),
+            _ => return Err(format!("the type {descr:?} is not supported").into()),
         };
-        let mut data = file.into_inner().to_vec();
+        let mut data = data.to_vec();
         if order == ">" {
             data.chunks_mut(kind.bitsize() / 8).for_each(<[u8]>::reverse);
         }
@@ -120,6 +113,15 @@ impl<S: Shape, E: Element> AnyArray for Array<S, E> {
         let kind = if E::bound().is_some() { Dtype::U32 } else { Dtype::F32 };
         Ok(TensorView::new(kind, self.sizes.as_ref().to_vec(), bytemuck::cast_slice(self))?)
     }
+}
+
+/// The header and the data.
+fn split_npy(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (&[version, _], rest) = bytes.strip_prefix(NPY_MAGIC)?.split_first_chunk()?;
+    let (length, rest) = rest.split_at_checked(if version == 1 { 2 } else { 4 })?;
+    rest.split_at_checked(
+        length.iter().rev().fold(0, |length, &byte| length << 8 | usize::from(byte)),
+    )
 }
 
 fn numbers(kind: Dtype, bytes: &[u8]) -> Result<impl Iterator<Item = f64>, Cause> {

@@ -141,11 +141,8 @@ impl<S: Shape, E> Tensor<S, E> {
     /// Takes away an axis of size 1.
     #[doc = example!(|x: Tensor![1, 2]| x.squeeze(At::<0>), [[1.0, 2.0]] => [1.0, 2.0])]
     #[track_caller]
-    pub fn squeeze<A, I>(self, _: A) -> Tensor<S::Without, E>
-    where
-        S: HasAxis<A, I, Dim = Fixed<1>>,
-    {
-        self.then(|trace, x| trace.splice(x, S::AT, 1, &[]))
+    pub fn squeeze<A: NamesOne<S, I, Without = Out>, I, Out>(self, _: A) -> Tensor<Out, E> {
+        self.then(|trace, x| trace.splice(x, A::AT, 1, &[]))
     }
 
     /// Gives an axis another dim. This declares an equality that types cannot prove: it is checked
@@ -200,4 +197,20 @@ pub fn fold<const N: usize, Spelling, Batch, D: AmountsTo<N, Spelling>>(
     x: Tensor<(Batch, D)>,
 ) -> Tensor<(Batch, Fixed<N>)> {
     Tensor::of(x.value)
+}
+
+/// An axis of `S` whose size is the literal 1.
+#[diagnostic::on_unimplemented(
+    message = "shape `{S}` has no axis `{Self}` of size `1`",
+    note = "`get` takes one step of any axis"
+)]
+pub trait NamesOne<S, Found> {
+    const AT: usize;
+    type Without;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A, S: HasAxis<A, Found, Dim: Matches<Fixed<1>>>, Found> NamesOne<S, Found> for A {
+    const AT: usize = S::AT;
+    type Without = S::Without;
 }

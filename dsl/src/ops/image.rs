@@ -1,7 +1,7 @@
 //! Ops on `[Batch, Channels, Height, Width]` images and `[Batch, Channels, Length]` signals.
 
 use super::example;
-use crate::{By, Dim, Fill, Image, Pad, Resize, Shape, Signal, Step, Tensor, Window, Window2d};
+use crate::{At, By, Dim, Fill, Image, Pad, Resize, Shape, Signal, Step, Tensor, Window, Window2d};
 use ggshape_runtime::{Op, Pool};
 
 const POINT: ggshape_runtime::Window = ggshape_runtime::Window::POINT;
@@ -10,54 +10,71 @@ const POINT: ggshape_runtime::Window = ggshape_runtime::Window::POINT;
 pub type Filters<Out, In, W> =
     (Out, In, <<W as Window2d>::Rows as Window>::Size, <<W as Window2d>::Columns as Window>::Size);
 
-macro_rules! pools {
-    ($($(#[$doc:meta])* $method:ident $method_1d:ident $global:ident = $kind:ident $reduce:ident, $pair:tt $all:tt;)*) => {
-        impl<S: Shape> Tensor<S> {$(
-            $(#[$doc])*
-            #[doc = example!(|x: Tensor![1, 1, 2, 2]| x.$method(Win::<2, 2>), [[[[1.0, 3.0], [5.0, 7.0]]]] => [[[[$all]]]])]
-            #[track_caller]
-            pub fn $method<W: Window2d, Channels: Dim>(self, _: W) -> Tensor<S::Slid<Channels, W>>
-            where
-                S: Image<Channels>,
-            {
-                self.apply(Op::Pool(Pool::$kind, W::GEOMETRIES))
-            }
-
-            #[doc = concat!("[`Self::", stringify!($method), "`] along a signal.")]
-            #[doc = example!(|x: Tensor![1, 1, 4]| x.$method_1d(Win::<2, 2>), [[[1.0, 3.0, 5.0, 7.0]]] => [[$pair]])]
-            #[track_caller]
-            pub fn $method_1d<W: Window, Channels: Dim>(self, _: W) -> Tensor<S::Slid<Channels, W>>
-            where
-                S: Signal<Channels>,
-            {
-                let op = Op::Pool(Pool::$kind, [POINT, W::GEOMETRY]);
-                self.then(|trace, x| trace.as_rows([x], |trace, x| trace.push(op, &x)))
-            }
-
-            #[doc = concat!("The ", stringify!($reduce), " of each channel of each image.")]
-            #[doc = example!(|x: Tensor![1, 1, 2, 2]| x.$global(), [[[[1.0, 3.0], [5.0, 7.0]]]] => [[$all]])]
-            #[track_caller]
-            pub fn $global<Channels: Dim>(self) -> Tensor<(S::Batch, Channels)>
-            where
-                S: Image<Channels>,
-            {
-                let planes: Tensor<(S::Batch, Channels, S::Width)> = self.unite(2, 2);
-                planes.$reduce(crate::At::<2>)
-            }
-        )*}
-    };
-}
-
-pools! {
-    /// The largest value in each window. For PyTorch's `ceil_mode`, add `stride - 1` to the end padding.
-    #[doc(alias = "max_pool2d")]
-    max_pool max_pool1d global_max_pool = Max max, [3.0, 7.0] 7.0;
-    /// The mean of each window. Padding counts as zeros, as it does by default in PyTorch.
-    #[doc(alias = "avg_pool2d")]
-    avg_pool avg_pool1d global_avg_pool = Average mean, [2.0, 6.0] 4.0;
-}
-
 impl<S: Shape> Tensor<S> {
+    /// The largest value in each window. For PyTorch's `ceil_mode`, add `stride - 1` to the end padding.
+    #[doc = example!(|x: Tensor![1, 1, 2, 2]| x.max_pool(Win::<2, 2>), [[[[1.0, 3.0], [5.0, 7.0]]]] => [[[[7.0]]]])]
+    #[doc(alias = "max_pool2d")]
+    #[track_caller]
+    pub fn max_pool<W: Window2d, Channels: Dim>(self, _: W) -> Tensor<S::Slid<Channels, W>>
+    where
+        S: Image<Channels>,
+    {
+        self.apply(Op::Pool(Pool::Max, W::GEOMETRIES))
+    }
+
+    /// [`Self::max_pool`] along a signal.
+    #[doc = example!(|x: Tensor![1, 1, 4]| x.max_pool1d(Win::<2, 2>), [[[1.0, 3.0, 5.0, 7.0]]] => [[[3.0, 7.0]]])]
+    #[track_caller]
+    pub fn max_pool1d<W: Window, Channels: Dim>(self, _: W) -> Tensor<S::Slid<Channels, W>>
+    where
+        S: Signal<Channels>,
+    {
+        let op = Op::Pool(Pool::Max, [POINT, W::GEOMETRY]);
+        self.then(|trace, x| trace.as_rows([x], |trace, x| trace.push(op, &x)))
+    }
+
+    /// The largest value of each channel of each image.
+    #[doc = example!(|x: Tensor![1, 1, 2, 2]| x.global_max_pool(), [[[[1.0, 3.0], [5.0, 7.0]]]] => [[7.0]])]
+    #[track_caller]
+    pub fn global_max_pool<Channels: Dim>(self) -> Tensor<(S::Batch, Channels)>
+    where
+        S: Image<Channels>,
+    {
+        self.unite::<(S::Batch, Channels, S::Width)>(2, 2).max(At::<2>)
+    }
+
+    /// The mean of each window. Padding counts as zeros, as it does by default in PyTorch.
+    #[doc = example!(|x: Tensor![1, 1, 2, 2]| x.avg_pool(Win::<2, 2>), [[[[1.0, 3.0], [5.0, 7.0]]]] => [[[[4.0]]]])]
+    #[doc(alias = "avg_pool2d")]
+    #[track_caller]
+    pub fn avg_pool<W: Window2d, Channels: Dim>(self, _: W) -> Tensor<S::Slid<Channels, W>>
+    where
+        S: Image<Channels>,
+    {
+        self.apply(Op::Pool(Pool::Average, W::GEOMETRIES))
+    }
+
+    /// [`Self::avg_pool`] along a signal.
+    #[doc = example!(|x: Tensor![1, 1, 4]| x.avg_pool1d(Win::<2, 2>), [[[1.0, 3.0, 5.0, 7.0]]] => [[[2.0, 6.0]]])]
+    #[track_caller]
+    pub fn avg_pool1d<W: Window, Channels: Dim>(self, _: W) -> Tensor<S::Slid<Channels, W>>
+    where
+        S: Signal<Channels>,
+    {
+        let op = Op::Pool(Pool::Average, [POINT, W::GEOMETRY]);
+        self.then(|trace, x| trace.as_rows([x], |trace, x| trace.push(op, &x)))
+    }
+
+    /// The mean of each channel of each image.
+    #[doc = example!(|x: Tensor![1, 1, 2, 2]| x.global_avg_pool(), [[[[1.0, 3.0], [5.0, 7.0]]]] => [[4.0]])]
+    #[track_caller]
+    pub fn global_avg_pool<Channels: Dim>(self) -> Tensor<(S::Batch, Channels)>
+    where
+        S: Image<Channels>,
+    {
+        self.unite::<(S::Batch, Channels, S::Width)>(2, 2).mean(At::<2>)
+    }
+
     /// A convolution with a kernel that is a tensor. [`Conv2d`](crate::layers::Conv2d) and its
     /// kin have biases, groups and transposed forms.
     #[doc = example!(|(x, kernel): (Tensor![1, 1, 2, 2], Tensor![1, 1, 2, 2])| x.conv2d(Win::<2>, kernel), [[[[1.0, 2.0], [3.0, 4.0]]]], [[[[1.0, 0.0], [0.0, 10.0]]]] => [[[[41.0]]]])]

@@ -10,6 +10,7 @@ mod custom;
 mod image;
 mod index;
 mod join;
+mod normalise;
 mod reduce;
 mod rope;
 mod unary;

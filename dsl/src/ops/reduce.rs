@@ -1,170 +1,117 @@
-//! Reductions and norms along an axis.
+//! Ops that take an axis away.
 
 use super::example;
-use crate::{Below, Dim, HasAxis, HasChannels, Shape, Tensor, trace::Trace};
-use ggshape_runtime::{Binary, NodeId, Op, Result, Unary};
+use crate::{Below, HasAxis, Shape, Tensor, trace::Trace};
+use ggshape_runtime::{Binary, NodeId, Op, Result};
 
-/// Declares ops that take an axis away. Each body has the node `x`, and leaves the axis with size 1.
-macro_rules! reductions {
-    ($($(#[$doc:meta])* $method:ident -> $element:ty, $output:tt = |$trace:ident, $x:ident, $axis:ident| $body:expr;)*) => {
-        impl<S: Shape> Tensor<S> {$(
-            $(#[$doc])*
-            #[doc = example!(|x: Tensor![2, 3]| x.$method(Last), [[1.0, 4.0, 4.0], [3.0, 2.0, 1.0]] => $output)]
-            #[track_caller]
-            pub fn $method<A, I>(self, _: A) -> Tensor<S::Without, $element>
-            where
-                S: HasAxis<A, I>,
-            {
-                self.then(|$trace, $x| {
-                    let $axis = S::AT;
-                    let reduced = $body?;
-                    $trace.splice(reduced, S::AT, 1, &[])
-                })
-            }
-        )*}
-    };
+// These are written out, as the compiler would quote a macro in each error about their bounds.
+impl<S: Shape> Tensor<S> {
+    /// The sums along an axis.
+    #[doc = example!(|x: Tensor![2, 3]| x.sum(Last), [[1.0, 4.0, 4.0], [3.0, 2.0, 1.0]] => [9.0, 6.0])]
+    #[track_caller]
+    pub fn sum<A, I>(self, _: A) -> Tensor<S::Without>
+    where
+        S: HasAxis<A, I>,
+    {
+        self.reduce(S::AT, sum)
+    }
+
+    /// The means along an axis.
+    #[doc = example!(|x: Tensor![2, 3]| x.mean(Last), [[1.0, 4.0, 4.0], [3.0, 2.0, 1.0]] => [3.0, 2.0])]
+    #[track_caller]
+    pub fn mean<A, I>(self, _: A) -> Tensor<S::Without>
+    where
+        S: HasAxis<A, I>,
+    {
+        self.reduce(S::AT, mean)
+    }
+
+    /// The variances along an axis, with no correction: PyTorch's `var(unbiased=False)`.
+    #[doc = example!(|x: Tensor![2, 3]| x.var(Last), [[1.0, 4.0, 4.0], [3.0, 2.0, 1.0]] => [2.0, 0.667])]
+    #[track_caller]
+    pub fn var<A, I>(self, _: A) -> Tensor<S::Without>
+    where
+        S: HasAxis<A, I>,
+    {
+        self.reduce(S::AT, variance)
+    }
+
+    /// The largest values along an axis, or NaN where there is one.
+    #[doc = example!(|x: Tensor![2, 3]| x.max(Last), [[1.0, 4.0, 4.0], [3.0, 2.0, 1.0]] => [4.0, 3.0])]
+    #[track_caller]
+    pub fn max<A, I>(self, _: A) -> Tensor<S::Without>
+    where
+        S: HasAxis<A, I>,
+    {
+        self.reduce(S::AT, Trace::max)
+    }
+
+    /// The smallest values along an axis, or NaN where there is one.
+    #[doc = example!(|x: Tensor![2, 3]| x.min(Last), [[1.0, 4.0, 4.0], [3.0, 2.0, 1.0]] => [1.0, 1.0])]
+    #[track_caller]
+    pub fn min<A, I>(self, _: A) -> Tensor<S::Without>
+    where
+        S: HasAxis<A, I>,
+    {
+        self.reduce(S::AT, min)
+    }
+
+    /// The first place of the largest value along an axis, or of the first NaN.
+    #[doc = example!(|x: Tensor![2, 3]| x.argmax(Last), [[1.0, 4.0, 4.0], [3.0, 2.0, 1.0]] => [1, 0])]
+    #[track_caller]
+    pub fn argmax<A, I>(self, _: A) -> Tensor<S::Without, Below<S::Dim>>
+    where
+        S: HasAxis<A, I>,
+    {
+        self.reduce(S::AT, argmax)
+    }
+
+    /// The first place of the smallest value along an axis, or of the first NaN.
+    #[doc = example!(|x: Tensor![2, 3]| x.argmin(Last), [[1.0, 4.0, 4.0], [3.0, 2.0, 1.0]] => [0, 2])]
+    #[track_caller]
+    pub fn argmin<A, I>(self, _: A) -> Tensor<S::Without, Below<S::Dim>>
+    where
+        S: HasAxis<A, I>,
+    {
+        self.reduce(S::AT, argmin)
+    }
+
+    /// `op` leaves the axis with size 1.
+    #[track_caller]
+    fn reduce<Out, E>(
+        self,
+        axis: usize,
+        op: fn(&mut Trace, NodeId, usize) -> Result<NodeId>,
+    ) -> Tensor<Out, E> {
+        self.then(|trace, x| {
+            op(trace, x, axis).and_then(|reduced| trace.splice(reduced, axis, 1, &[]))
+        })
+    }
 }
 
-reductions! {
-    /// The sums along an axis.
-    sum -> f32, [9.0, 6.0] = |trace, x, axis| trace.push(Op::Sum { axis }, &[x]);
-    /// The means along an axis.
-    mean -> f32, [3.0, 2.0] = |trace, x, axis| mean(trace, x, axis);
-    /// The variances along an axis, with no correction: PyTorch's `var(unbiased=False)`.
-    var -> f32, [2.0, 0.667] = |trace, x, axis| {
-        let centre = mean(trace, x, axis)?;
-        let centred = trace.binary(Binary::Sub, x, centre)?;
-        trace.binary(Binary::Mul, centred, centred).and_then(|squares| mean(trace, squares, axis))
-    };
-    /// The largest values along an axis, or NaN where there is one.
-    #[doc(alias = "amax")]
-    max -> f32, [4.0, 3.0] = |trace, x, axis| trace.max(x, axis);
-    /// The smallest values along an axis, or NaN where there is one.
-    #[doc(alias = "amin")]
-    min -> f32, [1.0, 1.0] = |trace, x, axis| {
-        argmin(trace, x, axis).and_then(|places| trace.push(Op::Gather { axis }, &[x, places]))
-    };
-    /// The first place of the largest value along an axis, or of the first NaN.
-    argmax -> Below<S::Dim>, [1, 0] = |trace, x, axis| trace.push(Op::Argmax { axis }, &[x]);
-    /// The first place of the smallest value along an axis, or of the first NaN.
-    argmin -> Below<S::Dim>, [0, 2] = |trace, x, axis| argmin(trace, x, axis);
+fn sum(trace: &mut Trace, x: NodeId, axis: usize) -> Result<NodeId> {
+    trace.push(Op::Sum { axis }, &[x])
 }
 
 fn mean(trace: &mut Trace, x: NodeId, axis: usize) -> Result<NodeId> {
-    let (sums, count) =
-        (trace.push(Op::Sum { axis }, &[x])?, trace.scalar(trace.shape(x)[axis] as f32)?);
+    let (sums, count) = (sum(trace, x, axis)?, trace.scalar(trace.shape(x)[axis] as f32)?);
     trace.binary(Binary::Div, sums, count)
 }
 
+fn variance(trace: &mut Trace, x: NodeId, axis: usize) -> Result<NodeId> {
+    let centre = mean(trace, x, axis)?;
+    let centred = trace.binary(Binary::Sub, x, centre)?;
+    trace.binary(Binary::Mul, centred, centred).and_then(|squares| mean(trace, squares, axis))
+}
+
+fn min(trace: &mut Trace, x: NodeId, axis: usize) -> Result<NodeId> {
+    argmin(trace, x, axis).and_then(|places| trace.push(Op::Gather { axis }, &[x, places]))
+}
+
+fn argmax(trace: &mut Trace, x: NodeId, axis: usize) -> Result<NodeId> {
+    trace.push(Op::Argmax { axis }, &[x])
+}
+
 fn argmin(trace: &mut Trace, x: NodeId, axis: usize) -> Result<NodeId> {
-    let negated = trace.affine(x, -1.0, 0.0)?;
-    trace.push(Op::Argmax { axis }, &[negated])
-}
-
-/// Applies an op for the last axis to another.
-fn along(trace: &mut Trace, x: NodeId, axis: usize, op: Op) -> Result<NodeId> {
-    let last = trace.shape(x).len() - 1;
-    let x = trace.swap(x, axis, last)?;
-    let y = trace.push(op, &[x])?;
-    trace.swap(y, axis, last)
-}
-
-/// The values and places that [`Tensor::topk`] finds.
-pub type Top<S, D> = (Tensor<S>, Tensor<S, Below<D>>);
-
-impl<S: Shape> Tensor<S> {
-    /// The `K` largest values along an axis, from the largest down, and their places. NaN is the
-    /// largest, and equal values come in any order.
-    #[doc = example!(|x: Tensor![4]| x.topk(Last, Fixed::<2>).1, [1.0, 4.0, 2.0, 9.0] => [3, 1])]
-    #[doc(alias("top_k", "sort", "argsort"))]
-    #[track_caller]
-    pub fn topk<A, I, K: Dim>(self, _: A, _: K) -> Top<S::Replace<K>, S::Dim>
-    where
-        S: HasAxis<A, I>,
-    {
-        let places =
-            self.then(|trace, x| along(trace, x, S::AT, Op::TopK { k: trace.size::<K>("topk")? }));
-        (
-            Tensor::record(|trace| {
-                trace.apply(Op::Gather { axis: S::AT }, [self.value, places.value])
-            }),
-            places,
-        )
-    }
-
-    /// Exponentials that sum to 1 along an axis.
-    #[doc = example!(|x: Tensor![2]| x.softmax(Last), [0.0, 1.0] => [0.269, 0.731])]
-    #[track_caller]
-    pub fn softmax<A, I>(self, _: A) -> Self
-    where
-        S: HasAxis<A, I>,
-    {
-        self.then(|trace, x| along(trace, x, S::AT, Op::Softmax))
-    }
-
-    /// The logarithm of [`Self::softmax`], which stays finite where that rounds to zero.
-    #[doc = example!(|x: Tensor![2]| x.log_softmax(Last), [0.0, 500.0] => [-500.0, 0.0])]
-    #[track_caller]
-    pub fn log_softmax<A, I>(self, _: A) -> Self
-    where
-        S: HasAxis<A, I>,
-    {
-        self.then(|trace, x| {
-            let largest = trace.max(x, S::AT)?;
-            let shifted = trace.binary(Binary::Sub, x, largest)?;
-            let weights = trace.unary(Unary::Exp, shifted)?;
-            let total = trace.push(Op::Sum { axis: S::AT }, &[weights])?;
-            let total = trace.unary(Unary::Log, total)?;
-            trace.binary(Binary::Sub, shifted, total)
-        })
-    }
-
-    /// `x / max(‖x‖, 1e-12)` along an axis: PyTorch's `normalize`.
-    #[doc = example!(|x: Tensor![2]| x.l2_norm(Last), [3.0, 4.0] => [0.6, 0.8])]
-    #[doc(alias = "normalize")]
-    #[track_caller]
-    pub fn l2_norm<A, I>(self, _: A) -> Self
-    where
-        S: HasAxis<A, I>,
-    {
-        let squares: Self = self.square().apply(Op::Sum { axis: S::AT });
-        self / squares.sqrt().clamp(1e-12, f32::INFINITY)
-    }
-
-    /// `x / sqrt(mean(x²) + eps)` along the last axis.
-    #[doc = example!(|x: Tensor![2]| x.rms_norm(0.0), [1.0, 7.0] => [0.2, 1.4])]
-    #[track_caller]
-    pub fn rms_norm(self, eps: f32) -> Self {
-        self.apply(Op::Norm { eps, centred: false })
-    }
-
-    /// `(x - mean) / sqrt(variance + eps)` along the last axis.
-    #[doc = example!(|x: Tensor![2]| x.layer_norm(0.0), [1.0, 7.0] => [-1.0, 1.0])]
-    #[track_caller]
-    pub fn layer_norm(self, eps: f32) -> Self {
-        self.apply(Op::Norm { eps, centred: true })
-    }
-
-    /// [`Self::layer_norm`] over each of `Groups` runs of the channels on axis 1, and all later axes.
-    #[doc = example!(|x: Tensor![1, 4]| x.group_norm(Fixed::<2>, 0.0), [[1.0, 3.0, 9.0, 5.0]] => [[-1.0, 1.0, 1.0, -1.0]])]
-    #[doc(alias = "instance_norm")]
-    #[track_caller]
-    pub fn group_norm<Groups: Dim, Channels>(self, _: Groups, eps: f32) -> Self
-    where
-        S: HasChannels<Channels>,
-    {
-        self.then(|trace, x| {
-            let (shape, groups) = (trace.shape(x), trace.size::<Groups>("group_norm")?);
-            let [batch, channels, inner] = shape.around(1);
-            if !channels.is_multiple_of(groups) {
-                return Err(trace.refuse(
-                    "group_norm",
-                    format!("{channels} channels do not make {groups} groups"),
-                ));
-            }
-            let grouped = trace.reshape(x, &[batch, groups, channels / groups * inner])?;
-            let normal = trace.push(Op::Norm { eps, centred: true }, &[grouped])?;
-            trace.reshape(normal, &shape)
-        })
-    }
+    trace.affine(x, -1.0, 0.0).and_then(|negated| argmax(trace, negated, axis))
 }

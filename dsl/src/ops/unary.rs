@@ -104,6 +104,12 @@ pub enum Activation {
 
 impl Setting for Activation {}
 
+#[diagnostic::on_unimplemented(
+    message = "there are three GELUs, and a model needs the one that it was trained with",
+    label = "write `gelu_erf` (PyTorch's default), `gelu_tanh` or `gelu_quick`"
+)]
+pub trait SaysWhichGelu {}
+
 impl<S: Shape> Tensor<S> {
     /// The activation that a config has chosen.
     #[doc = example!(|x: Tensor![2]| x.activate(Activation::Relu), [-1.0, 2.0] => [0.0, 2.0])]
@@ -116,6 +122,14 @@ impl<S: Shape> Tensor<S> {
             Activation::GeluTanh => self.gelu_tanh(),
             Activation::GeluQuick => self.gelu_quick(),
         }
+    }
+
+    #[doc(hidden)]
+    pub fn gelu(self) -> Self
+    where
+        S: SaysWhichGelu,
+    {
+        unreachable!("nothing implements the bound")
     }
 
     /// `x * x`

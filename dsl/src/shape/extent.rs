@@ -56,6 +56,8 @@ derived_dims! {
     Scaled<D, N> = Times::<D, Fixed<N>>::size(), |size| size.checked_mul(N);
     /// `D * 2`. A model that takes such a side can halve it and get it back.
     Twice<D> = Scaled::<D, 2>::size(), |size| size.checked_mul(2);
+    /// `D * 2 - 1`, which halves to `D` as well.
+    NearlyTwice<D> = Minus::<Twice<D>, 1>::size(), |size| size.saturating_mul(2).checked_sub(1);
 }
 
 #[diagnostic::do_not_recommend]
@@ -75,10 +77,10 @@ macro_rules! symbolic_scalings {
 }
 
 macro_rules! symbolic_extents {
-    ($([$($generics:tt)*] $dim:ty => $half:ty;)*) => {$(
+    ($([$($generics:tt)*] $dim:ty => $pred:ty, $half:ty;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Extent for $dim {
-            type Pred = Minus<Self, 1>;
+            type Pred = $pred;
             type Succ = More<Self, 1>;
             symbolic_scalings!($half);
         }
@@ -86,14 +88,15 @@ macro_rules! symbolic_extents {
 }
 
 symbolic_extents! {
-    [D: Named] D => Half<Self>;
-    [D: Extent] Twice<D> => D;
-    [D: Dim] Half<D> => Half<Self>;
-    [D: Dim, const N: usize] Strided<D, N> => Half<Self>;
-    [D: Dim, const N: usize] Scaled<D, N> => Half<Self>;
-    [A: Dim, B: Dim] Times<A, B> => Half<Self>;
-    [A: Dim, B: Dim] Plus<A, B> => Half<Self>;
-    [A: Dim, B: Dim] Quotient<A, B> => Half<Self>;
+    [D: Named] D => Minus<Self, 1>, Half<Self>;
+    [D: Extent] Twice<D> => NearlyTwice<D>, D;
+    [D: Extent] NearlyTwice<D> => Minus<Twice<D>, 2>, D;
+    [D: Dim] Half<D> => Minus<Self, 1>, Half<Self>;
+    [D: Dim, const N: usize] Strided<D, N> => Minus<Self, 1>, Half<Self>;
+    [D: Dim, const N: usize] Scaled<D, N> => Minus<Self, 1>, Half<Self>;
+    [A: Dim, B: Dim] Times<A, B> => Minus<Self, 1>, Half<Self>;
+    [A: Dim, B: Dim] Plus<A, B> => Minus<Self, 1>, Half<Self>;
+    [A: Dim, B: Dim] Quotient<A, B> => Minus<Self, 1>, Half<Self>;
 }
 
 include!(concat!(env!("OUT_DIR"), "/extents.rs"));

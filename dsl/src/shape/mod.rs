@@ -11,7 +11,7 @@ mod window;
 
 pub use axes::*;
 pub use dim::{Binding, Completes, Dim, Factors, Fixed, Named, Plus, Quotient, Times};
-pub use extent::{Extent, Half, Minus, More, Scaled, Strided, Twice};
+pub use extent::{Extent, Half, Minus, More, NearlyTwice, Scaled, Strided, Twice};
 pub use image::{HasChannels, Image, Signal};
 pub use literal::{AmountsTo, Fold, Literal, Numeral};
 pub use relations::{

@@ -39,6 +39,10 @@ impl<D> Is<D, Whole> for D {}
 impl<D: Factors<A, B>, A, B> Is<Times<A, B>, Product> for D {}
 
 /// A shape whose axes `Order` names, each once.
+#[diagnostic::on_unimplemented(
+    message = "`{Order}` is not an order of the axes of `{Self}`",
+    label = "this must name each axis once"
+)]
 pub trait Permute<Order, Found>: Shape {
     /// Their positions.
     const ORDER: &[usize];
