@@ -57,7 +57,9 @@ pub fn check(scoring: Scoring, operands: &[&Values], actual: &Values) -> Result<
             let is_tame = is_tame
                 && values.iter().all(|value| value.is_finite())
                 && size_of_sum(&values) < 1e38;
-            if !(expected.admits(actual) || !is_tame && !actual.is_finite()) {
+            // An infinite score gives NaN by the formula, and all of its own value in the limit.
+            let is_limit = scores.iter().zip(&values).any(|pair| pair == (&f64::INFINITY, &actual));
+            if !(expected.admits(actual) || is_limit || !is_tame && !actual.is_finite()) {
                 return Err(format!(
                     "at {:?}, {actual:e} is not {expected:?}",
                     [item, token, head, column]

@@ -69,9 +69,9 @@ fn check(case: &Builder, options: &Options, name: &str) -> Result<(), Error> {
             );
         }
     }
-    // With fewer outputs, memory is reused and ops work in place. That must change nothing.
-    if options.skips_passes {
-        let some: Vec<NodeId> = case.nodes.iter().rev().step_by(5).copied().collect();
+    // With fewer outputs, memory is reused and ops are fused and work in place. That must change nothing.
+    for gap in [2, 100] {
+        let some: Vec<NodeId> = case.nodes.iter().rev().step_by(gap).copied().collect();
         for (id, values) in run(case, options, &some)? {
             assert!(
                 values.is_same(&all[&id]),
