@@ -4,5 +4,7 @@
 #[doc = include_str!("../docs/architecture.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/text.md")]
+#[doc = include_str!("../docs/ops.md")]
+#[doc = include_str!("../docs/shapes.md")]
 #[cfg(doctest)]
 pub struct Manual;

@@ -55,3 +55,21 @@ fn each_fix_compiles() {
     fs::write(&file, twins).unwrap();
     trybuild::TestCases::new().pass(file);
 }
+
+/// The manual quotes a case as a block of its wrong line, its error's first line, and its fix.
+#[test]
+fn the_manual_quotes_the_snapshots() {
+    let quote = |Case { path, lines, mistake }: Case| {
+        let error = fs::read_to_string(path.with_extension("stderr")).unwrap();
+        let headline = error.lines().next().unwrap();
+        format!("{}\n{headline}\n{}\n", lines[mistake].trim(), lines[mistake + 1].trim())
+    };
+    let quotes: Vec<String> = cases().into_iter().map(quote).collect();
+    let blocks: Vec<&str> =
+        include_str!("../../docs/shapes.md").split("```text\n").skip(1).collect();
+    assert!(blocks.len() >= 10);
+    for block in blocks {
+        let block = block.split("```").next().unwrap();
+        assert!(quotes.iter().any(|quote| quote == block), "no case says:\n{block}");
+    }
+}

@@ -1,0 +1,10 @@
+use ggshape::prelude::*;
+
+dims!(Seq, Heads, HeadDim);
+
+pub fn join(x: Tensor![Heads, Seq, HeadDim]) {
+    let _ = rearrange!(x[Seq, Heads, HeadDim] -> [Seq, Heads * HeadDim]);
+    // Fix: let _ = rearrange!(x[Heads, Seq, HeadDim] -> [Seq, Heads * HeadDim]);
+}
+
+fn main() {}
