@@ -105,10 +105,15 @@ pub use ggshape_macros::model;
 /// | `#[weight(tied = field)]` | Weights that the file lacks are those of the other field. |
 /// | `#[weight(tied = field if "key")]` | The same, unless the config sets `key` to false. |
 /// | `#[weight(ignore = "a.b")]` | The file may have this tensor too, or any under this name. |
+/// | `#[weight(transposed)]` | Safetensors hold the linear layers' matrices below here as `[In, Out]`, as for GPT-2. They are transposed as they load. |
+/// | `#[weight(when("key" == "a" \| "b"))]` | An `Option` field is there just if the config says so, whatever tensors the file has. |
+/// | `#[config(Name = "key" else "text")]` | As the next, with a string for the default. |
 /// | `#[config(Name = "key" \| "other" \| 4)]` | Binds a dim or a [`Setting`](crate::Setting) to the first key that the config has, or else to the literal. A dim with neither takes its size from the weights. |
 /// | `#[config("key" \| "other" == "a" \| "b")]` | Loading fails if one of the keys has another value. |
 ///
-/// `ignore` and `config` go on the struct or on a field, and a setting holds for all below it.
+/// `ignore`, `transposed` and `config` go on the struct or on a field, and a setting holds for all
+/// below it. A key may start with `{arch}`, which is a GGUF file's architecture. One that ends in `*`
+/// gives a setting all the keys that start that way, as an object: `"{arch}.rope.scaling.*"`.
 pub use ggshape_macros::module;
 
 /// Splits, reorders and merges axes, as einops does. The input's pattern is checked against its type.

@@ -57,7 +57,17 @@ impl Directions {
                     let key = meta.input.parse::<Option<Token![if]>>()?.map(|_| meta.input.parse());
                     self.tied = Some((field, key.transpose()?));
                 }
-                _ => return Err(meta.error("expected `name`, `gguf`, `tied` or `ignore`")),
+                "transposed" => self.calls.extend(quote!(.transposed())),
+                "when" => {
+                    let inside;
+                    syn::parenthesized!(inside in meta.input);
+                    let condition = condition(&inside)?;
+                    self.calls.extend(quote!(.when(#condition)));
+                }
+                _ => {
+                    let known = "`name`, `gguf`, `tied`, `ignore`, `transposed` or `when`";
+                    return Err(meta.error(format!("expected {known}")));
+                }
             }
             Ok(())
         })
@@ -69,22 +79,26 @@ fn alternatives(input: ParseStream) -> Result<Vec<LitStr>> {
     Ok(Punctuated::<LitStr, Token![|]>::parse_separated_nonempty(input)?.into_iter().collect())
 }
 
-/// `Target = "key" | "other" | default`, or `"key" | "other" == value | other`.
+/// `"key" | "other" == value | other`, as two arguments.
+fn condition(input: ParseStream) -> Result<TokenStream> {
+    let keys = alternatives(input)?;
+    input.parse::<Token![==]>()?;
+    let values = Punctuated::<Lit, Token![|]>::parse_separated_nonempty(input)?.into_iter();
+    Ok(quote!(&[#(#keys),*], &[#(::core::convert::From::from(#values)),*]))
+}
+
+/// `Target = "key" | "other" | default`, `Target = "key" else "default"`, or a [`condition`].
 struct ConfigEntry(TokenStream);
 
 impl Parse for ConfigEntry {
     fn parse(input: ParseStream) -> Result<Self> {
         if input.peek(LitStr) {
-            let keys = alternatives(input)?;
-            input.parse::<Token![==]>()?;
-            let values = Punctuated::<Lit, Token![|]>::parse_separated_nonempty(input)?.into_iter();
-            return Ok(Self(
-                quote!(.require(&[#(#keys),*], &[#(::core::convert::From::from(#values)),*])),
-            ));
+            let condition = condition(input)?;
+            return Ok(Self(quote!(.require(#condition))));
         }
         let target: Type = input.parse()?;
         input.parse::<Token![=]>()?;
-        let (mut keys, mut default) = (Vec::new(), quote!(::core::option::Option::None));
+        let (mut keys, mut default) = (Vec::new(), None);
         let mut sources =
             Punctuated::<Lit, Token![|]>::parse_separated_nonempty(input)?.into_iter().peekable();
         while let Some(source) = sources.next() {
@@ -93,12 +107,18 @@ impl Parse for ConfigEntry {
                 _ if sources.peek().is_some() => {
                     return Err(Error::new(source.span(), "the default comes last"));
                 }
-                _ => {
-                    default =
-                        quote!(::core::option::Option::Some(::core::convert::From::from(#source)))
-                }
+                _ => default = Some(source),
             }
         }
+        if default.is_none() && input.parse::<Option<Token![else]>>()?.is_some() {
+            default = Some(input.parse()?);
+        }
+        let default = match default {
+            Some(value) => {
+                quote!(::core::option::Option::Some(::core::convert::From::from(#value)))
+            }
+            None => quote!(::core::option::Option::None),
+        };
         Ok(Self(quote_spanned!(target.span()=> .configure::<#target, _>(&[#(#keys),*], #default))))
     }
 }

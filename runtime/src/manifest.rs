@@ -27,6 +27,8 @@ pub struct WeightDecl {
     pub shape: Shape,
     /// How graphs use it.
     pub role: Role,
+    /// Whether the file holds this matrix with its axes exchanged. It is turned as it loads.
+    pub is_transposed: bool,
 }
 
 /// How graphs use a weight, which decides how it is laid out in memory.

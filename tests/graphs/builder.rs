@@ -40,6 +40,7 @@ impl Builder {
         let mut random = StdRng::seed_from_u64(seed);
         let mut size = || AWKWARD[random.random_range(0..AWKWARD.len())];
         let weights = [Role::Values, Role::Projection, Role::Table].map(|role| WeightDecl {
+            is_transposed: false,
             tensor: format!("{role:?}"),
             shape: [size(), size()].into(),
             role,

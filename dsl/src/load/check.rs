@@ -15,8 +15,10 @@ pub(crate) enum StateKind {
 
 pub(super) struct DeclaredWeight {
     pub name: String,
+    /// In the file's order.
     pub sizes: Vec<Size>,
     pub role: Role,
+    pub is_transposed: bool,
 }
 
 impl DeclaredWeight {
@@ -125,8 +127,13 @@ impl Declarations {
 
     fn manifest(&self, checkpoint: &Checkpoint) -> Result<Manifest, String> {
         let weights = self.weights.iter().map(|weight| {
-            let shape = weight.found(checkpoint).into_iter().flatten().collect();
-            WeightDecl { tensor: weight.name.clone(), shape, role: weight.role }
+            let DeclaredWeight { role, is_transposed, .. } = *weight;
+            let mut shape = weight.found(checkpoint).unwrap_or_default();
+            if is_transposed {
+                shape.reverse();
+            }
+            let shape = shape.into_iter().collect();
+            WeightDecl { tensor: weight.name.clone(), shape, role, is_transposed }
         });
         let states = self.states.iter().map(|(kind, sizes)| {
             let shape = self.sizes.eval_all(sizes)?;

@@ -3,7 +3,7 @@
 use crate::{Module, Named, Scope};
 use ggshape_runtime::Format;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::{any::type_name, rc::Rc};
 
 /// A value, other than a size, that a model takes from its config.
@@ -91,9 +91,10 @@ impl Scope<'_> {
         keys: &[&str],
         default: Option<Value>,
     ) -> Self {
-        let found = keys.iter().find_map(|key| Some((key, self.checkpoint.config().get(key)?)));
+        let found = keys.iter().find_map(|key| self.look_up(key));
         if let Err(problem) = T::set(&mut self, found.clone().map(|(_, value)| value).or(default)) {
             self.fail(match found {
+                Some((key, _)) if key == "*" => format!("in the config: {problem}"),
                 Some((key, value)) => format!("`{key}` is {value}: {problem}"),
                 None => format!(
                     "for `{}`, the config has none of {keys:?}: {problem}",
@@ -106,12 +107,8 @@ impl Scope<'_> {
 
     /// Makes loading fail if the config gives one of the keys a value that is not supported.
     pub fn require(self, keys: &[&str], supported: &[Value]) -> Self {
-        for key in keys {
-            let Some(value) = self.checkpoint.config().get(key) else { continue };
-            let is_same = |other: &Value| {
-                *other == value || value.is_number() && other.as_f64() == value.as_f64()
-            };
-            if !supported.iter().any(is_same) {
+        for (key, value) in keys.iter().filter_map(|key| self.look_up(key)) {
+            if !is_among(&value, supported) {
                 let supported: Vec<String> = supported.iter().map(Value::to_string).collect();
                 self.fail(format!(
                     "`{key}` is {value}, and this model supports only {}",
@@ -121,6 +118,39 @@ impl Scope<'_> {
         }
         self
     }
+
+    /// Makes an `Option` here present just if the config gives one of the keys one of the values.
+    pub fn when(mut self, keys: &[&str], values: &[Value]) -> Self {
+        let mut found = keys.iter().filter_map(|key| self.look_up(key));
+        self.is_wanted = Some(found.any(|(_, value)| is_among(&value, values)));
+        self
+    }
+
+    /// A key as the config spells it, and its value. `{arch}` stands for a GGUF file's architecture,
+    /// and a final `*` gathers the keys that start with what is before it into an object.
+    pub(super) fn look_up(&self, key: &str) -> Option<(String, Value)> {
+        let config = self.checkpoint.config();
+        let key = match key.strip_prefix("{arch}") {
+            Some(rest) => format!("{}{rest}", config.get("general.architecture")?.as_str()?),
+            None => key.to_owned(),
+        };
+        let value = match key.strip_suffix('*') {
+            None => config.get(&key)?,
+            Some(start) => {
+                let entry = |key: &str| {
+                    Some((key.strip_prefix(start)?.into(), config.get(key).unwrap_or_default()))
+                };
+                let group: Map<String, Value> = config.keys().filter_map(entry).collect();
+                (!group.is_empty()).then_some(group)?.into()
+            }
+        };
+        Some((key, value))
+    }
+}
+
+fn is_among(value: &Value, others: &[Value]) -> bool {
+    let is_same_number = |other: &Value| value.is_number() && other.as_f64() == value.as_f64();
+    others.iter().any(|other| other == value || is_same_number(other))
 }
 
 fn short_name<T>() -> &'static str {

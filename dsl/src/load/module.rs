@@ -14,11 +14,11 @@ pub trait Module: Sized + Send + Sync + 'static {
     fn load(scope: Scope<'_>) -> Self;
 }
 
-/// Present if the checkpoint has any tensor under its name.
+/// Present if the checkpoint has any tensor under its name, or as `#[weight(when(..))]` says.
 #[diagnostic::do_not_recommend]
 impl<M: Module> Module for Option<M> {
     fn load(scope: Scope<'_>) -> Self {
-        scope.is_present().then(|| scope.load())
+        scope.is_wanted.unwrap_or_else(|| scope.is_present()).then(|| scope.load())
     }
 }
 

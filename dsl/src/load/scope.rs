@@ -31,6 +31,9 @@ pub struct Scope<'a> {
     names: Vec<String>,
     /// The settings in force. A later one hides an earlier one of its type.
     pub(super) settings: Vec<Rc<dyn Any>>,
+    /// Whether the config wants an optional module here. If it has no say, the tensors decide.
+    pub(super) is_wanted: Option<bool>,
+    is_transposed: bool,
 }
 
 fn join(path: &str, part: &str) -> String {
@@ -49,6 +52,8 @@ impl<'a> Scope<'a> {
             fields: String::new(),
             names: vec![String::new()],
             settings: Vec::new(),
+            is_wanted: None,
+            is_transposed: false,
         }
     }
 
@@ -68,7 +73,7 @@ impl<'a> Scope<'a> {
         let parts = if self.checkpoint.format() == Format::Gguf { gguf } else { names };
         let place = |part: &&str| {
             let names = self.names.iter().map(|name| join(name, part)).collect();
-            Self { fields: join(&self.fields, field), names, ..self.clone() }
+            Self { fields: join(&self.fields, field), names, is_wanted: None, ..self.clone() }
         };
         let present = parts.iter().map(place).find(|place| parts.len() == 1 || place.is_present());
         present.unwrap_or_else(|| place(parts.first().unwrap_or(&field)))
@@ -77,7 +82,7 @@ impl<'a> Scope<'a> {
     /// Takes weights that the checkpoint lacks here from `other`, unless the config sets one of the
     /// keys to false.
     pub fn tied(mut self, other: &Self, keys: &[&str]) -> Self {
-        if !keys.iter().any(|key| self.checkpoint.config().get(key) == Some(false.into())) {
+        if !keys.iter().any(|key| self.look_up(key).is_some_and(|(_, value)| value == false)) {
             self.names.extend_from_slice(&other.names);
         }
         self
@@ -89,15 +94,26 @@ impl<'a> Scope<'a> {
         self
     }
 
+    /// Says that safetensors hold each [`Projection`](crate::Projection) from here down as
+    /// `[In, Out]`. It is transposed as it loads. GGUF always has `[Out, In]`.
+    pub fn transposed(self) -> Self {
+        Self { is_transposed: self.checkpoint.format() == Format::Safetensors, ..self }
+    }
+
     pub(crate) fn owner(&self) -> Owner {
         let layer = self.fields.rsplit_once('.').map_or(&*self.fields, |(layer, _)| layer);
         Owner { model: self.declarations.borrow().model, layer: layer.into() }
     }
 
-    pub(crate) fn declare_weight(&self, sizes: Vec<Size>, role: Role) -> WeightId {
+    pub(crate) fn declare_weight(&self, mut sizes: Vec<Size>, role: Role) -> WeightId {
         let name = self.names.iter().find(|name| self.checkpoint.tensors().contains_key(*name));
+        let name = name.unwrap_or(&self.names[0]).clone();
+        let is_transposed = self.is_transposed && role == Role::Projection;
+        if is_transposed {
+            sizes.reverse();
+        }
         let weights = &mut self.declarations.borrow_mut().weights;
-        weights.push(DeclaredWeight { name: name.unwrap_or(&self.names[0]).clone(), sizes, role });
+        weights.push(DeclaredWeight { name, sizes, role, is_transposed });
         WeightId(weights.len() - 1)
     }
 

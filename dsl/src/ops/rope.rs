@@ -18,13 +18,15 @@ pub struct Rope {
 }
 
 /// How a rotary embedding is stretched over a longer context. It reads from the `rope_scaling` or
-/// `rope_parameters` of a transformers config, and a kind that is not listed here is an error.
+/// `rope_parameters` of a transformers config, or from GGUF's `{arch}.rope.scaling.*`. A kind that is
+/// not listed here is an error.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(remote = "Self", tag = "rope_type", rename_all = "lowercase")]
 #[allow(missing_docs, reason = "the fields are transformers'")]
 pub enum RopeScaling {
     /// Not at all.
     #[default]
+    #[serde(alias = "none")]
     Default,
     /// Every frequency is divided by `factor`.
     Linear { factor: f64 },
@@ -38,9 +40,13 @@ pub enum RopeScaling {
     /// The same idea with another blend, and a gain on the turned values.
     Yarn {
         factor: f64,
+        #[serde(alias = "original_context_length")]
         original_max_position_embeddings: f64,
+        #[serde(alias = "yarn_attn_factor")]
         attention_factor: Option<f64>,
+        #[serde(alias = "yarn_beta_fast")]
         beta_fast: Option<f64>,
+        #[serde(alias = "yarn_beta_slow")]
         beta_slow: Option<f64>,
         mscale: Option<f64>,
         mscale_all_dim: Option<f64>,
@@ -50,9 +56,10 @@ pub enum RopeScaling {
 
 impl<'de> Deserialize<'de> for RopeScaling {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // Older configs call the tag `type`, and one with neither name means no scaling.
+        // Older configs call the tag `type`, and a factor with no tag is linear, as in llama.cpp.
         let mut fields = serde_json::Map::deserialize(deserializer)?;
-        let kind = fields.remove("type").unwrap_or("default".into());
+        let implied = if fields.contains_key("factor") { "linear" } else { "default" };
+        let kind = fields.remove("type").unwrap_or(implied.into());
         fields.entry("rope_type").or_insert(kind);
         Self::deserialize(serde_json::Value::Object(fields)).map_err(serde::de::Error::custom)
     }

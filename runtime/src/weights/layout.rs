@@ -29,6 +29,8 @@ pub(crate) struct Placement {
     pub shape: Shape,
     /// The type in the file.
     pub stored: WeightType,
+    /// Whether its rows are the file's columns.
+    pub is_transposed: bool,
     /// The type after conversion.
     pub kind: WeightType,
     pub form: Form,
@@ -80,11 +82,11 @@ impl WeightLayout {
         // A table can be read in almost any form, so it comes last and takes what is there.
         let mut weights: Vec<_> = manifest.weights.iter().enumerate().collect();
         weights.sort_by_key(|(_, weight)| weight.role == Role::Table);
-        let mut copies: HashMap<&str, Vec<usize>> = HashMap::new();
+        let mut copies: HashMap<(&str, bool), Vec<usize>> = HashMap::new();
         for (id, weight) in weights {
             let (source, stored) = source(checkpoint, weight)?;
             let mut wanted = choose_form(weight, stored, options.weights, target);
-            let copies = copies.entry(&weight.tensor).or_default();
+            let copies = copies.entry((&weight.tensor, weight.is_transposed)).or_default();
             let shared = copies.iter().copied().find(|&index| {
                 let Placement { kind, form, .. } = layout.placements[index];
                 let is_readable = weight.role == Role::Table && form != Form::Repacked;
@@ -118,6 +120,7 @@ impl WeightLayout {
         let address = source.file.as_ptr().addr().wrapping_add(source.range.start);
         let is_usable_as_it_is = target.device.is_cpu()
             && (weight.form, weight.kind) == (Form::Plain, weight.stored)
+            && !weight.is_transposed
             && address.is_multiple_of(align_of::<f32>());
         if is_usable_as_it_is && !options.owned && source.file.is_worth_lending(source.range.len())
         {
@@ -148,11 +151,18 @@ fn source<'a>(
             "`{tensor}` is {shape:?}; a weight has from 1 to {MAX_ELEMENTS} values"
         ));
     }
+    let mut in_file = shape.to_vec();
+    if weight.is_transposed {
+        in_file.reverse();
+    }
     match checkpoint.tensors().get(tensor) {
-        Some(info @ TensorInfo { stored: Ok(stored), .. }) if info.has_shape(shape) => {
+        Some(info @ TensorInfo { stored: Ok(stored), .. }) if info.has_shape(&in_file) => {
+            if weight.is_transposed && (stored.is_quantised() || shape.len() != 2) {
+                return refuse(format!("`{tensor}` is no matrix of floats, to be transposed"));
+            }
             Ok((info, *stored))
         }
-        _ => refuse(format!("there is no weight `{tensor}` of shape {shape:?}")),
+        _ => refuse(format!("there is no weight `{tensor}` of shape {in_file:?}")),
     }
 }
 
@@ -162,7 +172,7 @@ fn choose_form(
     requested: Option<WeightType>,
     target: &Target,
 ) -> Placement {
-    let WeightDecl { role, shape, .. } = *weight;
+    let WeightDecl { role, shape, is_transposed, .. } = *weight;
     let has_whole_blocks = |kind: &WeightType| shape.width().is_multiple_of(kind.block_len());
     let kind = match (role, requested) {
         (Role::Values, _) => WeightType::F32,
@@ -172,7 +182,8 @@ fn choose_form(
         (_, None) => stored,
     };
     let name = weight.tensor.clone();
-    let mut placement = Placement { name, shape, stored, kind, form: Form::Plain, offset: None };
+    let mut placement =
+        Placement { name, shape, stored, is_transposed, kind, form: Form::Plain, offset: None };
     if role != Role::Projection {
         return placement;
     }

@@ -103,12 +103,30 @@ fn run_all(jobs: Vec<Job>, threads: usize) -> Result<()> {
     })
 }
 
+/// Some columns of a matrix of `height` rows, one after another. Each value has `BYTES` bytes.
+fn columns<const BYTES: usize>(matrix: &[u8], height: usize, wanted: Range<usize>) -> Vec<u8> {
+    let values: &[[u8; BYTES]] = matrix.as_chunks().0;
+    let mut columns = vec![[0; BYTES]; wanted.len() * height];
+    for (at, row) in values.chunks(values.len() / height).enumerate() {
+        for (column, &value) in row[wanted.clone()].iter().enumerate() {
+            columns[column * height + at] = value;
+        }
+    }
+    columns.into_flattened()
+}
+
 impl Job<'_> {
     fn run(self) -> Result<()> {
         let Self { weight, source, place: (buffer, offset), rows } = self;
         let (width, kind) = (weight.shape.width(), weight.kind);
         let row_bytes = weight.stored.row_bytes(width);
-        let stored = rows.start * row_bytes..rows.end * row_bytes;
+        let (stored, mut data) = if weight.is_transposed {
+            let gather = if weight.stored == WeightType::F32 { columns::<4> } else { columns::<2> };
+            (0..source.range.len(), Cow::Owned(gather(source.data()?, width, rows.clone())))
+        } else {
+            let stored = rows.start * row_bytes..rows.end * row_bytes;
+            (stored.clone(), Cow::Borrowed(&source.data()?[stored]))
+        };
 
         let convert = |data: &[u8], from: WeightType, to: WeightType| {
             to.encode(&from.decode(data), width).map(Cow::Owned).ok_or_else(|| {
@@ -116,7 +134,6 @@ impl Job<'_> {
                 Error::file(&source.file.name, problem)
             })
         };
-        let mut data = Cow::Borrowed(&source.data()?[stored.clone()]);
         if kind != weight.stored {
             data = convert(&data, weight.stored, kind)?;
         }
