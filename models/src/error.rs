@@ -33,6 +33,12 @@ pub enum Error {
     #[error("the conversation has {tokens} tokens, which do not fit the context of {context}")]
     ConversationTooLong { tokens: usize, context: usize },
 
+    #[error("cannot embed with {model}: {problem}")]
+    Embedder { model: String, problem: String },
+
+    #[error("a text has {tokens} tokens, and the model takes from 1 to {limit}")]
+    TextLength { tokens: usize, limit: usize },
+
     #[error("cannot convert {model}: {problem}")]
     Convert { model: String, problem: String },
 

@@ -1,35 +1,40 @@
-//! Llama, and the models that share its architecture, such as SmolLM2 and TinyLlama.
+//! Llama, and the families that differ from it only in their settings: Mistral, Qwen2 and Qwen3.
 
-use crate::dims::{Context, Embed, HeadDim, Heads, Hidden, KvHeads, Layers, Seq, Vocab};
+use crate::{
+    dims::{Context, Embed, HeadDim, Heads, Hidden, KvHeads, Layers, Seq, Vocab},
+    rotary::Rotary,
+    windows::Windows,
+};
 use ggshape::prelude::*;
 
 /// A decoder with grouped-query attention, rotary positions and a gated MLP.
 #[module]
 #[config(
-    "model_type" | "general.architecture" == "llama",
-    "hidden_act" == "silu",
-    "rope_parameters.rope_type" | "rope_scaling.rope_type" | "rope_scaling.type" == "default",
-    "llama.rope.scaling.type" == "none",
-    "partial_rotary_factor" | "llama.rope.scale_linear" | "llama.rope.scaling.factor" == 1,
-    Embed = "hidden_size" | "llama.embedding_length",
-    Hidden = "intermediate_size" | "llama.feed_forward_length",
-    Layers = "num_hidden_layers" | "llama.block_count",
-    Heads = "num_attention_heads" | "llama.attention.head_count",
-    KvHeads = "num_key_value_heads" | "llama.attention.head_count_kv",
-    HeadDim = "head_dim" | "llama.rope.dimension_count",
-    Context = "max_position_embeddings" | "llama.context_length",
-    NormEps = "rms_norm_eps" | "llama.attention.layer_norm_rms_epsilon",
-    RopeBase = "rope_parameters.rope_theta" | "rope_theta" | "llama.rope.freq_base" | 10000.0,
+    "model_type" | "general.architecture" == "llama" | "mistral" | "qwen2" | "qwen3",
+    "hidden_act" == "silu" | "swish",
+    "{arch}.expert_count" == 0,
+    Embed = "hidden_size" | "{arch}.embedding_length",
+    Hidden = "intermediate_size" | "{arch}.feed_forward_length",
+    Layers = "num_hidden_layers" | "{arch}.block_count",
+    Heads = "num_attention_heads" | "{arch}.attention.head_count",
+    KvHeads = "num_key_value_heads" | "{arch}.attention.head_count_kv",
+    HeadDim = "head_dim" | "{arch}.attention.key_length",
+    Context = "max_position_embeddings" | "{arch}.context_length",
+    NormEps = "rms_norm_eps" | "{arch}.attention.layer_norm_rms_epsilon" | 1e-6,
+    Windows = "{arch}.attention.*" | "*",
 )]
 pub struct Llama {
-    #[weight(name = "model.embed_tokens", gguf = "token_embd")]
+    #[weight(name = "model.embed_tokens" | "embed_tokens", gguf = "token_embd")]
     embed: Embedding<Vocab, Embed>,
-    #[weight(name = "model.layers", gguf = "blk")]
+    #[weight(name = "model.layers" | "layers", gguf = "blk")]
     layers: Repeat<Block, Layers>,
-    #[weight(name = "model.norm", gguf = "output_norm")]
+    #[weight(name = "model.norm" | "norm", gguf = "output_norm")]
     norm: RmsNorm<Embed>,
     #[weight(gguf = "output", tied = embed if "tie_word_embeddings")]
     lm_head: Linear<Embed, Vocab>,
+    #[weight(name = "")]
+    rotary: Rotary,
+    windows: Windows,
 }
 
 #[module]
@@ -58,20 +63,22 @@ struct Attention {
     v_proj: Linear<Embed, { KvHeads * HeadDim }>,
     #[weight(gguf = "attn_output")]
     o_proj: Linear<{ Heads * HeadDim }, Embed>,
+    #[weight(gguf = "attn_q_norm", when("model_type" | "general.architecture" == "qwen3"))]
+    q_norm: Option<RmsNorm<HeadDim>>,
+    #[weight(gguf = "attn_k_norm", when("model_type" | "general.architecture" == "qwen3"))]
+    k_norm: Option<RmsNorm<HeadDim>>,
     cache: KvCache<Context, KvHeads, HeadDim>,
-    base: RopeBase,
-    format: Format,
 }
 
 impl Attention {
-    fn forward(&self, x: Tensor![Seq, Embed]) -> Tensor![Seq, Embed] {
-        // llama.cpp's converter reorders the rows of Q and K.
-        let pairing = if self.format == Format::Gguf { Pairing::Adjacent } else { Pairing::Halves };
-        let (at, rope) = (positions(Seq, Context), Rope::new(self.base.0, pairing));
-        let q = self.q_proj.forward(x).split(Heads, HeadDim).rope(at, rope);
-        let k = self.k_proj.forward(x).split(KvHeads, HeadDim).rope(at, rope);
+    fn forward(&self, x: Tensor![Seq, Embed], rope: Rope, rule: Attend<()>) -> Tensor![Seq, Embed] {
+        let at = positions(Seq, Context);
+        let q = self.q_proj.forward(x).split(Heads, HeadDim);
+        let k = self.k_proj.forward(x).split(KvHeads, HeadDim);
         let v = self.v_proj.forward(x).split(KvHeads, HeadDim);
-        self.o_proj.forward(self.cache.attend(q, k, v, Attend::causal()).merge(Heads, HeadDim))
+        let q = self.q_norm.as_ref().map_or(q, |norm| norm.forward(q)).rope(at, rope);
+        let k = self.k_norm.as_ref().map_or(k, |norm| norm.forward(k)).rope(at, rope);
+        self.o_proj.forward(self.cache.attend(q, k, v, rule).merge(Heads, HeadDim))
     }
 }
 
@@ -82,9 +89,10 @@ impl Llama {
     }
 
     fn hidden(&self, tokens: Tensor![Seq; Below<Vocab>]) -> Tensor![Seq, Embed] {
-        let mut x = self.embed.forward(tokens);
-        for block in &self.layers {
-            x = x + block.attention.forward(block.attention_norm.forward(x));
+        let (mut x, rope) = (self.embed.forward(tokens), self.rotary.rope());
+        for (layer, block) in self.layers.iter().enumerate() {
+            let rule = Attend::causal().window(self.windows.of(layer));
+            x = x + block.attention.forward(block.attention_norm.forward(x), rope, rule);
             let y = block.mlp_norm.forward(x);
             x = x + block.down.forward(block.gate.forward(y).silu() * block.up.forward(y));
         }

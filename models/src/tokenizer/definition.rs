@@ -3,7 +3,7 @@
 use super::{failure, folder, gguf};
 use crate::Result;
 use ggshape::{Checkpoint, Format};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 /// The parts that a token can play, as transformers names them and as GGUF does.
@@ -45,6 +45,13 @@ impl Definition {
     /// The tokens that are matched whole, before any splitting.
     pub fn added_tokens(&mut self) -> &mut [Value] {
         self.json["added_tokens"].as_array_mut().map_or(&mut [], Vec::as_mut_slice)
+    }
+
+    /// Special tokens that a text spells out are matched before this, and so keep their case.
+    pub fn lower_case_first(&mut self) {
+        let mut steps = vec![json!({"type": "Lowercase"}), self.json["normalizer"].take()];
+        steps.retain(|step| !step.is_null());
+        self.json["normalizer"] = json!({"type": "Sequence", "normalizers": steps});
     }
 
     /// Also ends a text at the `eos_token` and at the well-known endings, as llama.cpp does.

@@ -5,6 +5,7 @@ use super::{
     pre_tokenizers::PreTokenizer,
     sentencepiece,
     vocabulary::{Scheme, Vocabulary, added_token, kind},
+    wordpiece,
 };
 use ggshape::{Config, read_json, read_text};
 use serde_json::Value;
@@ -19,7 +20,7 @@ pub(crate) const FILES: [&[&str]; 2] = [
         "generation_config.json",
         "chat_template.jinja",
     ],
-    &["tokenizer.model", "vocab.json", "merges.txt"],
+    &["tokenizer.model", "vocab.json", "merges.txt", "vocab.txt"],
 ];
 
 type Roles = BTreeMap<&'static str, String>;
@@ -40,16 +41,20 @@ pub fn read(folder: &Path, config: &Config) -> Result<Definition, Problem> {
 
     let mut json = object("tokenizer.json")?;
     if json.is_null() {
-        let vocabulary = match (existing("tokenizer.model"), existing("merges.txt")) {
-            (Some(file), _) => sentencepiece::read(&fs::read(file)?)?,
-            (None, Some(merges)) => byte_pairs(&merges, &settings, config)?,
-            (None, None) => {
-                let wanted = "tokenizer.json, tokenizer.model, or vocab.json with merges.txt";
+        let mut describe =
+            |vocabulary| with_roles(vocabulary, &mut roles, &settings, config).describe();
+        json = match ["tokenizer.model", "merges.txt", "vocab.txt"].map(existing) {
+            [Some(file), ..] => describe(sentencepiece::read(&fs::read(file)?)?)?,
+            [_, Some(merges), _] => describe(byte_pairs(&merges, &settings, config)?)?,
+            [.., Some(words)] => wordpiece::describe(&read_text(&words)?, spelling)?,
+            [None, None, None] => {
+                let wanted =
+                    "tokenizer.json, tokenizer.model, vocab.json with merges.txt, or vocab.txt";
                 return Err(format!("the folder has none; it needs {wanted}").into());
             }
         };
-        json = with_roles(vocabulary, &mut roles, &settings, config).describe()?;
     }
+    wordpiece::follow_settings(&mut json, &settings);
     add_tokens(&mut json, &settings);
 
     let ends = Some(object("generation_config.json")?["eos_token_id"].clone());

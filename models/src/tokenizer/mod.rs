@@ -8,6 +8,7 @@ mod pre_tokenizers;
 mod sentencepiece;
 mod stream;
 mod vocabulary;
+mod wordpiece;
 
 pub(crate) use definition::Definition;
 pub(crate) use export::export;
@@ -18,7 +19,7 @@ pub(crate) use vocabulary::replace;
 use crate::{Error, Result};
 use ggshape::Checkpoint;
 use std::fmt::Display;
-use tokenizers::{DecodeOptions, EncodeOptions};
+use tokenizers::{DecodeOptions, EncodeOptions, TruncationParams};
 
 /// A checkpoint's tokenizer, and the tokens that end its texts.
 pub struct Tokenizer {
@@ -33,7 +34,7 @@ fn failure(model: &str, problem: impl Display) -> Error {
 
 impl Tokenizer {
     /// Reads a GGUF file's metadata, or the files beside safetensors: `tokenizer.json`, or else
-    /// `tokenizer.model`, or else `vocab.json` and `merges.txt`.
+    /// `tokenizer.model`, or else `vocab.json` and `merges.txt`, or else `vocab.txt`.
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
         Self::new(&Definition::of(checkpoint)?, checkpoint.name())
     }
@@ -47,12 +48,16 @@ impl Tokenizer {
     /// A text's ids, after any start token that the model expects. Special tokens that are spelled
     /// out in the text, such as `<|im_start|>`, become their own ids.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        self.encode_with(text, EncodeOptions::default())
+        self.encode_with(text, EncodeOptions::default().without_truncation())
     }
 
     /// The same, with no token put before or after the text.
     pub fn encode_bare(&self, text: &str) -> Result<Vec<u32>> {
-        self.encode_with(text, EncodeOptions::no_specials())
+        self.encode_with(text, EncodeOptions::no_specials().without_truncation())
+    }
+
+    pub(crate) fn encode_truncated(&self, text: &str, to: TruncationParams) -> Result<Vec<u32>> {
+        self.encode_with(text, EncodeOptions::default().with_truncation(to))
     }
 
     /// The text of these ids, without special tokens.
@@ -68,7 +73,7 @@ impl Tokenizer {
 
     fn encode_with(&self, text: &str, options: EncodeOptions) -> Result<Vec<u32>> {
         // A saved tokenizer can carry the padding and truncation of its training run.
-        let encodings = self.inner.encode(text, &options.without_padding().without_truncation());
+        let encodings = self.inner.encode(text, &options.without_padding());
         Ok(encodings.wait().map_err(|why| failure(&self.model, why))?[0].ids().to_vec())
     }
 }
