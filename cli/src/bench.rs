@@ -1,5 +1,6 @@
-use crate::model::ModelArgs;
-use anyhow::Result;
+use crate::{model::ModelArgs, timing};
+use anyhow::{Result, ensure};
+use ggshape::{Model, Module};
 use ggshape_models::{dims::Vocab, feed};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
@@ -8,6 +9,12 @@ use std::{
     num::NonZero,
     time::Instant,
 };
+
+/// The options that only a language model takes.
+const FOR_DECODERS: [&str; 3] = ["prompt_tokens", "new_tokens", "depth"];
+
+/// Hours of work for an embedder, and few enough to hold.
+const MAX_EMBEDDED_TOKENS: usize = 1 << 24;
 
 #[derive(clap::Args)]
 pub struct Bench {
@@ -20,10 +27,17 @@ pub struct Bench {
     /// Start each with this many tokens in the context
     #[arg(long, value_name = "N", default_value_t = 0)]
     depth: usize,
-    /// Report the mean of this many runs, after one to warm up
+    /// Time an embedder on this many texts at once [default: 1]
+    #[arg(long, value_name = "N", conflicts_with_all = FOR_DECODERS)]
+    batch: Option<NonZero<usize>>,
+    /// Time an embedder on texts of this many random tokens [default: 128]
+    #[arg(long, value_name = "N", conflicts_with_all = FOR_DECODERS)]
+    tokens: Option<NonZero<usize>>,
+    /// Time this many runs, after one to warm up
     #[arg(long, value_name = "N", default_value = "5")]
     repetitions: NonZero<u32>,
-    /// Print {"prefill_tokens_per_s", "decode_tokens_per_s"}, with null for what was skipped
+    /// Print {"prefill_tokens_per_s", "decode_tokens_per_s"}, with null for what was skipped;
+    /// or {"median_ms"} for other than a language model
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -32,11 +46,27 @@ pub struct Bench {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
+        if self.batch.or(self.tokens).is_some() { self.embedder() } else { self.decoder() }
+    }
+
+    fn embedder(&self) -> Result<()> {
+        let (batch, length) =
+            (self.batch.map_or(1, usize::from), self.tokens.map_or(128, usize::from));
+        ensure!(
+            batch.saturating_mul(length) <= MAX_EMBEDDED_TOKENS,
+            "{batch} texts of {length} tokens pass the limit of {MAX_EMBEDDED_TOKENS} tokens"
+        );
+        let mut embedder = self.model.embedder()?;
+        let tokens = random_tokens(batch * length, embedder.model());
+        let texts: Vec<Vec<u32>> = tokens.chunks(length).map(Vec::from).collect();
+        let median = timing::median_ms(self.repetitions, || Ok(embedder.embed_tokens(&texts)?))?;
+        timing::print_median(median, self.json)
+    }
+
+    fn decoder(&self) -> Result<()> {
         let positions = self.depth.saturating_add(self.prompt_tokens.max(self.new_tokens));
         let model = self.model.load(self.model.open()?, positions, positions)?;
-        let (mut runner, vocab) = (model.runner(), model.size(Vocab).unwrap_or(1) as u32);
-        let mut random = StdRng::seed_from_u64(0);
-        let tokens: Vec<u32> = (0..positions).map(|_| random.random_range(0..vocab)).collect();
+        let (mut runner, tokens) = (model.runner(), random_tokens(positions, &model));
         let (context, tokens) = tokens.split_at(self.depth);
         if !context.is_empty() {
             feed(&mut runner, context)?;
@@ -74,4 +104,9 @@ impl Bench {
         }
         Ok(())
     }
+}
+
+fn random_tokens(count: usize, model: &Model<impl Module>) -> Vec<u32> {
+    let (mut random, vocab) = (StdRng::seed_from_u64(0), model.size(Vocab).unwrap_or(1) as u32);
+    (0..count).map(|_| random.random_range(0..vocab)).collect()
 }

@@ -4,11 +4,13 @@
 mod bench;
 mod chat;
 mod convert;
+mod embed;
 mod generate;
 mod inspect;
 mod model;
 mod sampling;
 mod terminal;
+mod timing;
 
 use clap::Parser;
 use std::{io, process::ExitCode};
@@ -25,6 +27,11 @@ enum Command {
     /// Talk with a language model, at the keyboard or one line a turn from a pipe
     #[command(after_help = "Example:\n  ggshape chat --model HuggingFaceTB/SmolLM2-135M-Instruct")]
     Chat(chat::Chat),
+    /// Turn each line of text into a vector, with a BERT sentence embedder
+    #[command(
+        after_help = "Example:\n  ggshape embed --model sentence-transformers/all-MiniLM-L6-v2 lines.txt"
+    )]
+    Embed(embed::Embed),
     /// Write a language model as one GGUF file, which llama.cpp can also run
     #[command(
         after_help = "Example:\n  ggshape convert --model openai-community/gpt2 --weights q8_0 gpt2.gguf"
@@ -32,7 +39,7 @@ enum Command {
     Convert(convert::Convert),
     /// List a checkpoint's metadata and tensors
     Inspect(inspect::Inspect),
-    /// Measure how fast a language model reads and writes tokens
+    /// Measure how fast a model runs
     Bench(bench::Bench),
 }
 
@@ -41,6 +48,7 @@ fn main() -> ExitCode {
     let outcome = match Command::try_parse() {
         Ok(Command::Generate(command)) => command.run(),
         Ok(Command::Chat(command)) => command.run(),
+        Ok(Command::Embed(command)) => command.run(),
         Ok(Command::Convert(command)) => command.run(),
         Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Bench(command)) => command.run(),

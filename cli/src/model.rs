@@ -3,7 +3,7 @@
 use crate::terminal;
 use anyhow::{Result, ensure};
 use ggshape::{Device, prelude::*};
-use ggshape_models::{Llama, dims::Context};
+use ggshape_models::{Decoder, Embedder, dims::Context};
 use std::path::{Path, PathBuf};
 
 /// Opens what a user named, and shows the progress of any download.
@@ -36,22 +36,30 @@ impl ModelArgs {
         open(&self.model)
     }
 
-    /// Loads the model with a KV cache of up to `wanted` positions. It must have room for `needed`.
-    pub fn load(
-        &self,
-        checkpoint: Checkpoint,
-        needed: usize,
-        wanted: usize,
-    ) -> Result<Model<Llama>> {
+    pub fn options(&self) -> Result<Options> {
         self.backend.iter().try_for_each(Device::load_backend)?;
-        let device = Device::named(&self.device)?;
-        let mut options = Options::new().device(device).at_most(Context.is(wanted.max(1)));
+        let mut options = Options::new().device(Device::named(&self.device)?);
         if let Some(kind) = self.weights {
             options = options.weights(kind);
         }
         if let Some(threads) = self.threads {
             options = options.threads(threads);
         }
+        Ok(options)
+    }
+
+    pub fn embedder(&self) -> Result<Embedder> {
+        Ok(Embedder::new(self.open()?, self.options()?)?)
+    }
+
+    /// Loads a language model with a KV cache of up to `wanted` positions. It must have room for `needed`.
+    pub fn load(
+        &self,
+        checkpoint: Checkpoint,
+        needed: usize,
+        wanted: usize,
+    ) -> Result<Model<Decoder>> {
+        let options = self.options()?.at_most(Context.is(wanted.max(1)));
         let blueprint = Blueprint::new(checkpoint, options)?;
         let context = blueprint.size(Context).unwrap_or_default();
         ensure!(needed <= context, "{needed} tokens do not fit the model's context of {context}");
