@@ -14,7 +14,7 @@ import sentencepiece
 import torch
 import transformers
 from chat_reference import CONVERSATIONS, record_chat
-from reference import AWKWARD_TEXTS, STORY
+from reference import AWKWARD_TEXTS, STORY, write_json
 from safetensors.torch import load_file, save_file
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
@@ -56,10 +56,6 @@ BRACKETED = (
     "{{ ' ' + m['content'].strip() + eos_token }}{% else %}[INST] {{ m['content'] }} [/INST]"
     "{% endif %}{% endfor %}"
 )
-
-
-def write_json(file: Path, value: object) -> None:
-    file.write_text(json.dumps(value) + "\n")
 
 
 def byte_level(digits: str | None, special: list[str]) -> Tokenizer:

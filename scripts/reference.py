@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 from tokenizers import Tokenizer
-from transformers import LlamaForCausalLM
+from transformers import AutoModelForCausalLM
 
 AWKWARD_TEXTS = [
     "",
@@ -19,9 +19,14 @@ AWKWARD_TEXTS = [
 ]
 
 
+def write_json(file: Path, value: object) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(value) + "\n")
+
+
 def record(folder: Path, out: Path, text: str, positions: int, prompt: str) -> None:
     """Writes the logits of `text`'s first tokens, a greedy completion, and awkward texts' ids."""
-    model = LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
     tokens = tokenizer.encode(text).ids[:positions]
@@ -43,7 +48,7 @@ def record(folder: Path, out: Path, text: str, positions: int, prompt: str) -> N
         },
         "texts": {text: tokenizer.encode(text).ids for text in AWKWARD_TEXTS},
     }
-    (out / "reference.json").write_text(json.dumps(reference) + "\n")
+    write_json(out / "reference.json", reference)
 
 
 STORY = """The lighthouse stood on a ledge of grey rock, three miles from the nearest village. Its

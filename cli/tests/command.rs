@@ -71,3 +71,16 @@ fn a_closed_pipe_ends_it_quietly() {
     let output = complete("TINY").stdout(closed).stderr(Stdio::piped()).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
+
+#[test]
+fn every_family_generates_the_same_from_either_format() {
+    for family in ["llama2", "llama3", "qwen2", "qwen3", "gpt2"] {
+        let tokens = |file| {
+            let model = format!("../tests/fixtures/text/{family}/{file}");
+            json(&mut complete(&model))["tokens"].as_array().unwrap().clone()
+        };
+        // llama.cpp's file keeps only one of Llama 3's end tokens, so its text can go on.
+        let (from_folder, from_gguf) = (tokens(""), tokens("llama-cpp.gguf"));
+        assert!(from_folder.len() > 10 && from_gguf.starts_with(&from_folder), "{family}");
+    }
+}

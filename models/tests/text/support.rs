@@ -8,7 +8,7 @@ use std::{
 };
 use tempfile::TempDir;
 
-pub use ggshape_models::Llama as Decoder;
+pub use ggshape_models::Decoder;
 
 pub const FIXTURES: &str = "../tests/fixtures/text";
 pub const TINY_LLAMA: &str = "../tests/fixtures/tiny-llama";
@@ -37,10 +37,33 @@ pub fn parsed<T: serde::de::DeserializeOwned>(value: &Value) -> T {
 /// A copy of a folder, to be spoiled.
 pub fn copy_of(folder: impl AsRef<Path>) -> TempDir {
     let copy = tempfile::tempdir().unwrap();
-    for file in fs::read_dir(folder).unwrap().flatten() {
-        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
-    }
+    copy_into(folder.as_ref(), copy.path());
     copy
+}
+
+fn copy_into(folder: &Path, copy: &Path) {
+    fs::create_dir_all(copy).unwrap();
+    for entry in fs::read_dir(folder).unwrap().flatten() {
+        let (from, to) = (entry.path(), copy.join(entry.file_name()));
+        if from.is_dir() { copy_into(&from, &to) } else { _ = fs::copy(from, to).unwrap() }
+    }
+}
+
+/// The `decoders` or the `embedders` of `scripts/prepare_text_models.py`.
+pub fn prepared(kind: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(Path::new("../target/checkpoints").join(kind)).unwrap();
+    let folders: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+    assert!(!folders.is_empty());
+    folders
+}
+
+/// The largest difference, as a share of the largest expected value.
+pub fn relative_error(ours: &[f32], expected: &[f32]) -> f32 {
+    assert_eq!(ours.len(), expected.len());
+    let differences = ours.iter().zip(expected).map(|(a, b)| (a - b).abs());
+    let largest = expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
+    // In this order a NaN is the largest.
+    differences.max_by(f32::total_cmp).unwrap() / largest
 }
 
 pub fn edit_json(file: PathBuf, edit: impl FnOnce(&mut Value)) {
