@@ -5,16 +5,16 @@ Run it as `scripts/python benches/llama.py`. The first run builds both programs.
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
+from programs import ROOT, build_ggshape, measure, run
+
 BUILD = ROOT / "target/peers/llama-build"
-CHECKPOINT = ROOT / "target/checkpoints/smollm2"
+SMOLLM2 = ROOT / "target/checkpoints/smollm2"
+GPT_2 = ROOT / "target/checkpoints/decoders/gpt2"
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,16 @@ class Work:
     prompt: int = 0
     new: int = 0
     depth: int = 0
+    model: Path = SMOLLM2
+
+    @property
+    def file(self) -> Path:
+        return self.model / f"{self.weights}.gguf"
 
     def __str__(self) -> str:
         kind = f"prefill {self.prompt}" if self.prompt else f"decode {self.new}"
-        return f"{self.weights} {kind}" + (f" at depth {self.depth}" if self.depth else "")
+        depth = f" at depth {self.depth}" if self.depth else ""
+        return f"{self.model.name} {self.weights} {kind}{depth}"
 
 
 @dataclass(frozen=True)
@@ -41,42 +47,36 @@ WORK = [
     Work("Q8_0", new=128, depth=2048),
     Work("f16", prompt=512),
     Work("f16", new=128),
+    Work("Q8_0", prompt=512, model=GPT_2),
+    Work("Q8_0", new=128, model=GPT_2),
 ]
 
 
-def run(*command: str | Path) -> None:
-    subprocess.run(command, check=True, cwd=ROOT, stdout=sys.stderr)
-
-
-def prepare() -> None:
-    run("cargo", "build", "--release", "-p", "ggshape-cli")
-    run(sys.executable, "scripts/prepare_smollm2.py")
+def prepare(program: Path, rows: list[Work]) -> None:
     run("scripts/llama-cpp-build", "llama-quantize", "llama-bench")
-    for kind in {work.weights for work in WORK}:
-        if not (file := CHECKPOINT / f"{kind}.gguf").exists():
-            run(BUILD / "bin/llama-quantize", CHECKPOINT / "f16.gguf", file, kind)
+    for work in rows:
+        if work.file.exists():
+            continue
+        if work.model == GPT_2:
+            run(sys.executable, "scripts/prepare_text_models.py", "--embedders")
+        else:
+            run(sys.executable, "scripts/prepare_smollm2.py")
+        if not (source := work.file.with_stem("f16")).exists():
+            run(program, "convert", "--model", source.parent, "--weights", "f16", source)
+        if not work.file.exists():
+            run(BUILD / "bin/llama-quantize", source, work.file, work.weights)
 
 
-def measure(program: Path, arguments: list[object]) -> tuple[str, float]:
-    """A program's output, and its peak resident memory in MiB."""
-    with subprocess.Popen([program, *map(str, arguments)], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, f"{program} failed"
-    return output, usage.ru_maxrss / 1024
-
-
-def ggshape(work: Work, threads: int) -> Sample:
-    model = ["--model", CHECKPOINT / f"{work.weights}.gguf", "--threads", threads]
+def ggshape(program: Path, work: Work, threads: int) -> Sample:
+    model = ["--model", work.file, "--threads", threads]
     sizes = ["--prompt-tokens", work.prompt, "--new-tokens", work.new, "--depth", work.depth]
     arguments = ["bench", *model, *sizes, "--repetitions", 3, "--json"]
-    output, peak = measure(ROOT / "target/release/ggshape", arguments)
+    output, peak = measure(program, arguments)
     return Sample(next(rate for rate in json.loads(output).values() if rate), peak)
 
 
 def llama_cpp(work: Work, threads: int, flash: int) -> Sample:
-    model = ["-m", CHECKPOINT / f"{work.weights}.gguf", "-t", threads, "-fa", flash]
+    model = ["-m", work.file, "-t", threads, "-fa", flash]
     sizes = ["-p", work.prompt, "-n", work.new, "-d", work.depth]
     output, peak = measure(BUILD / "bin/llama-bench", [*model, *sizes, "-r", 3, "-o", "json"])
     return Sample(json.loads(output)[0]["avg_ts"], peak)
@@ -93,14 +93,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", default="", help="the rows whose name contains this")
     options = parser.parse_args()
-    prepare()
+    program, rows = build_ggshape(), [work for work in WORK if options.only in str(work)]
+    prepare(program, rows)
 
     print("| Work | ggshape | llama.cpp | Ratio | ggshape MiB | llama.cpp MiB | Ratio |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    for work in (work for work in WORK if options.only in str(work)):
+    for work in rows:
         # The programs take turns, so that a noisy spell hits them all.
         rounds = [
-            (ggshape(work, options.threads), *(llama_cpp(work, options.threads, f) for f in [0, 1]))
+            (
+                ggshape(program, work, options.threads),
+                *(llama_cpp(work, options.threads, f) for f in [0, 1]),
+            )
             for _ in range(options.rounds)
         ]
         ours, *theirs = map(median, zip(*rounds, strict=True))

@@ -1,0 +1,30 @@
+"""Builds and runs the programs that the benchmarks compare."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True, cwd=ROOT, stdout=sys.stderr)
+
+
+def build_ggshape() -> Path:
+    """A release build, unless the variable GGSHAPE names a binary."""
+    if named := os.environ.get("GGSHAPE"):
+        return Path(named).resolve()
+    run("cargo", "build", "--release", "-p", "ggshape-cli")
+    return ROOT / "target/release/ggshape"
+
+
+def measure(program: Path, arguments: list[object]) -> tuple[str, float]:
+    """A program's output, and its peak resident memory in MiB."""
+    with subprocess.Popen([program, *map(str, arguments)], stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        output = process.stdout.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{program} failed"
+    return output, usage.ru_maxrss / 1024
