@@ -3,7 +3,6 @@
 Run it as `scripts/python benches/encoders.py`. Only ggshape's times include pooling.
 """
 
-import argparse
 import json
 import statistics
 import sys
@@ -18,7 +17,7 @@ import torch
 # isort: split
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from programs import ROOT, build_ggshape, measure, run
+from programs import ROOT, build_ggshape, measure, read_options, run
 from transformers import AutoModel
 
 CHECKPOINT = ROOT / "target/checkpoints/embedders/all-MiniLM-L6-v2"
@@ -75,11 +74,7 @@ def pytorch(model: torch.nn.Module, work: Work, threads: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", default="", help="the rows whose name contains this")
-    options = parser.parse_args()
+    options = read_options(__doc__)
     program, threads = build_ggshape(), options.threads
     run(sys.executable, "scripts/prepare_text_models.py", "--decoders")
     onnx = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")

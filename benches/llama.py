@@ -3,14 +3,13 @@
 Run it as `scripts/python benches/llama.py`. The first run builds both programs.
 """
 
-import argparse
 import json
 import statistics
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from programs import ROOT, build_ggshape, measure, run
+from programs import ROOT, build_ggshape, measure, read_options, run
 
 BUILD = ROOT / "target/peers/llama-build"
 SMOLLM2 = ROOT / "target/checkpoints/smollm2"
@@ -88,11 +87,7 @@ def median(samples: tuple[Sample, ...]) -> Sample:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", default="", help="the rows whose name contains this")
-    options = parser.parse_args()
+    options = read_options(__doc__)
     program, rows = build_ggshape(), [work for work in WORK if options.only in str(work)]
     prepare(program, rows)
 

@@ -1,11 +1,20 @@
 """Builds and runs the programs that the benchmarks compare."""
 
+import argparse
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+
+
+def read_options(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", default="", help="the rows whose name contains this")
+    return parser.parse_args()
 
 
 def run(*command: str | Path) -> None:
