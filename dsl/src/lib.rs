@@ -50,7 +50,7 @@ pub use ggshape_runtime::{
 };
 pub use ggshape_runtime::{GgufValue, GgufWriter, TensorSource, read_text};
 pub use io::{Feed, Forward, Host, Inputs, Outputs};
-pub use load::{Configurable, Module, Repeat, Scope, Setting};
+pub use load::{Configurable, Either, Module, Repeat, Scope, Setting};
 pub use macros::*;
 pub use model::{Blueprint, Model};
 pub use ops::{
@@ -68,7 +68,7 @@ pub use weights::{Param, Projection, Table};
 /// What most programs need: `use ggshape::prelude::*;`
 pub mod prelude {
     pub use crate::{
-        Activation, Array, At, Attend, Below, Blueprint, Bool, By, Checkpoint, Dim, EndsWith,
+        Activation, Array, At, Attend, Below, Blueprint, Bool, By, Checkpoint, Dim, Either, EndsWith,
         Extent, Fill, Fixed, Format, Forward, Half, Last, Model, Named, Options, Pad, Pairing,
         Param, Repeat, Resize, Rope, RopeScaling, Runner, Sinusoid, State, Tensor, Twice,
         WeightType, Win, With, arange, dims, einsum, layers::*, model, module, positions,

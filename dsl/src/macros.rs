@@ -47,7 +47,7 @@ pub use ggshape_macros::dims;
 ///
 /// | Step | Does |
 /// |---|---|
-/// | `name: Type`, `name: Type(arguments)` | Adds a field, and calls its `forward`. A [`Repeat`](crate::Repeat) calls each block's, and an `Option` calls it if the file has it. |
+/// | `name: Type`, `name: Type(arguments)` | Adds a field, and calls its `forward`. A [`Repeat`](crate::Repeat) calls each block's, an `Option` calls it if the file has it, and an [`Either`](crate::Either) calls the one that the file has. |
 /// | `op`, `op(arguments)` | Calls that method of [`Tensor`](struct@crate::Tensor). |
 /// | `+ value`, and `-`, `*`, `/` | Arithmetic with a named value or a number. |
 /// | `residual { steps }` | Adds the steps' result to their input. |
@@ -106,7 +106,7 @@ pub use ggshape_macros::model;
 /// | `#[weight(tied = field if "key")]` | The same, unless the config sets `key` to false. |
 /// | `#[weight(ignore = "a.b")]` | The file may have this tensor too, or any under this name. |
 /// | `#[config(Name = "key" \| "other" \| 4)]` | Binds a dim or a [`Setting`](crate::Setting) to the first key that the config has, or else to the literal. A dim with neither takes its size from the weights. |
-/// | `#[config("key" \| "other" == "a" \| "b")]` | Loading fails if one of the keys has another value. |
+/// | `#[config("key" \| "other" == "a" \| "b")]` | Loading fails if one of the keys has another value, or a list with one. `== null` allows none. |
 ///
 /// `ignore` and `config` go on the struct or on a field, and a setting holds for all below it.
 pub use ggshape_macros::module;

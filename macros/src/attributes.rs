@@ -77,6 +77,10 @@ impl Parse for ConfigEntry {
         if input.peek(LitStr) {
             let keys = alternatives(input)?;
             input.parse::<Token![==]>()?;
+            if input.fork().parse::<Ident>().is_ok_and(|word| word == "null") {
+                input.parse::<Ident>()?;
+                return Ok(Self(quote!(.require(&[#(#keys),*], &[().into()]))));
+            }
             let values = Punctuated::<Lit, Token![|]>::parse_separated_nonempty(input)?.into_iter();
             return Ok(Self(
                 quote!(.require(&[#(#keys),*], &[#(::core::convert::From::from(#values)),*])),

@@ -152,6 +152,11 @@ impl VisitMut for Rewriter {
                         .map(|dim: DimSyntax| dim.ty)
                         .map_err(not_a_product)
                 }
+                // With the braces, the compiler would advise removing them, which makes it a dim.
+                [syn::Stmt::Expr(literal @ Expr::Lit(_), None)] => {
+                    *argument = GenericArgument::Const(literal.clone());
+                    return;
+                }
                 _ => return,
             },
             _ => return visit_mut::visit_generic_argument_mut(self, argument),

@@ -21,7 +21,7 @@ pub(super) struct DeclaredWeight {
 
 impl DeclaredWeight {
     /// Its shape in the file. GGUF leaves out leading axes of 1.
-    fn found(&self, checkpoint: &Checkpoint) -> Option<Vec<usize>> {
+    pub fn found(&self, checkpoint: &Checkpoint) -> Option<Vec<usize>> {
         let shape = &checkpoint.tensors().get(&self.name)?.shape;
         let rank = if checkpoint.format() == Format::Gguf { self.sizes.len() } else { 0 };
         Some([&vec![1; rank.saturating_sub(shape.len())], &shape[..]].concat())
@@ -66,6 +66,13 @@ impl Declarations {
             sizes: declarations.sizes,
             id: model,
         })
+    }
+
+    /// A place for a module to declare what it needs, with no effect on the model.
+    pub(super) fn trial(&self) -> Self {
+        let (weights, states, ignored, failure) = Default::default();
+        let (model, sizes, options) = (self.model, self.sizes.clone(), self.options.clone());
+        Self { model, sizes, weights, states, ignored, failure, options }
     }
 
     /// Binds a dim to the config's size, unless the options overrule or limit that.

@@ -108,10 +108,10 @@ impl Scope<'_> {
     pub fn require(self, keys: &[&str], supported: &[Value]) -> Self {
         for key in keys {
             let Some(value) = self.checkpoint.config().get(key) else { continue };
-            let is_same = |other: &Value| {
-                *other == value || value.is_number() && other.as_f64() == value.as_f64()
-            };
-            if !supported.iter().any(is_same) {
+            let is_same =
+                |a: &Value, b: &Value| a == b || a.is_number() && a.as_f64() == b.as_f64();
+            let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+            if !items.iter().all(|item| supported.iter().any(|other| is_same(item, other))) {
                 let supported: Vec<String> = supported.iter().map(Value::to_string).collect();
                 self.fail(format!(
                     "`{key}` is {value}, and this model supports only {}",

@@ -2,10 +2,12 @@
 
 mod check;
 mod config;
+mod either;
 mod module;
 mod scope;
 
 pub(crate) use check::{Declarations, StateKind};
 pub use config::{Configurable, Setting};
+pub use either::Either;
 pub use module::{Module, Repeat};
 pub use scope::Scope;

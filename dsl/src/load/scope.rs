@@ -28,7 +28,7 @@ pub struct Scope<'a> {
     /// The path of fields that leads here.
     pub(super) fields: String,
     /// The name in the checkpoint, then the names of what it is tied to.
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     /// The settings in force. A later one hides an earlier one of its type.
     pub(super) settings: Vec<Rc<dyn Any>>,
 }

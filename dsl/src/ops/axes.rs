@@ -66,6 +66,30 @@ impl<S: Shape, E> Tensor<S, E> {
         self.divide::<Outer, Inner, _>(S::AT)
     }
 
+    /// [`Self::split`] for `dyn` dims, which have no size of their own: `Outer` gets `size` steps.
+    #[doc = example!(dims!(dyn Heads, dyn HeadDim); |x: Tensor![Heads * HeadDim]| x.split_sized(Heads, 2, HeadDim), [1.0, 2.0, 3.0, 4.0] => [[1.0, 2.0], [3.0, 4.0]])]
+    #[track_caller]
+    pub fn split_sized<Outer: Dim, Inner: Dim, I, P>(
+        self,
+        _: Outer,
+        size: usize,
+        _: Inner,
+    ) -> Tensor<S::Out<Outer, Inner>, E>
+    where
+        S: HasAxis<Times<Outer, Inner>, I, Place = P> + Split<P>,
+    {
+        self.then(|trace, x| {
+            let (total, outer) = (trace.shape(x)[S::AT], Outer::size());
+            if !total.is_multiple_of(size) {
+                let problem = format!("an axis of {total} does not split into {size} `{outer}`");
+                return Err(trace.refuse("split", problem));
+            }
+            trace.equate("split", &outer, size)?;
+            trace.equate("split", &Inner::size(), total / size)?;
+            trace.splice(x, S::AT, 1, &[size, total / size])
+        })
+    }
+
     /// Makes two axes of one that is declared to be their product, or of a literal that is.
     #[doc = example!(dims!(Heads = 2, HeadDim, Embed = Heads * HeadDim); |x: Tensor![Embed]| x.split_axis(Embed, Heads, HeadDim), [1.0, 2.0] => [[1.0], [2.0]])]
     #[track_caller]

@@ -131,6 +131,12 @@ fn layer(field: &Field, arguments: &[TokenStream]) -> TokenStream {
                 });
             }
         }
+        Some(segment) if segment.ident == "Either" => quote_spanned! {span=>
+            let #x = match &#this.#name {
+                ::ggshape::Either::First(_layer) => _layer.forward(#x #(, #arguments)*),
+                ::ggshape::Either::Second(_layer) => _layer.forward(#x #(, #arguments)*),
+            };
+        },
         _ => quote_spanned!(span=> let #x = #this.#name.forward(#x #(, #arguments)*);),
     }
 }
