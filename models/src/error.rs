@@ -39,6 +39,18 @@ pub enum Error {
     #[error("cannot write {}: {problem}", path.display())]
     Write { path: PathBuf, problem: String },
 
+    #[error("cannot read the image {}: {problem}", path.display())]
+    Image { path: PathBuf, problem: String },
+
+    #[error("the config of {model}: {problem}")]
+    Config { model: String, problem: String },
+
+    #[error("cannot work in tiles: {0}")]
+    Tiling(String),
+
+    #[error("{width}x{height} pixels are too many to compute at once: {cause}")]
+    TooLarge { width: usize, height: usize, cause: Box<ggshape::Error> },
+
     #[error("cancelled")]
     Cancelled,
 

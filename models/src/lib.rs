@@ -28,6 +28,8 @@ mod llama;
 mod sampling;
 mod source;
 mod tokenizer;
+pub mod vision;
+mod whole_file;
 
 pub use chat::{Chat, ChatTemplate, Message, Reply};
 pub use convert::Conversion;

@@ -6,13 +6,11 @@ mod precision;
 mod rope;
 mod tensors;
 
-use crate::{Error, Result, tokenizer};
+use crate::{Error, Result, tokenizer, whole_file::WholeFile};
 use families::Family;
 use ggshape::{Checkpoint, Format, GgufWriter, TensorSource, WeightType};
 use precision::Precision;
 use std::{
-    fs::File,
-    io::{self, Write},
     path::{Path, PathBuf},
     sync::atomic::AtomicBool,
     thread,
@@ -61,33 +59,16 @@ impl<'a> Conversion<'a> {
     /// The file appears whole or not at all. It replaces any other at that path, unless that is
     /// one of the checkpoint's own.
     pub fn write(&self, path: impl AsRef<Path>, mut progress: impl FnMut(u64, u64)) -> Result<()> {
-        let path = path.as_ref();
-        let refuse = |problem: String| Error::Write { path: path.into(), problem };
-        let failed = |error: io::Error| refuse(error.to_string());
-        if path.exists() && !path.is_file() {
-            return Err(refuse("it exists, and is not a file".into()));
-        }
-        let is_output = |input: &PathBuf| same_file::is_same_file(input, path).unwrap_or(false);
-        if let Some(input) = self.inputs().find(is_output) {
-            return Err(refuse(format!("that would replace the input {}", input.display())));
-        }
-
-        // `create_new` gives it the permissions of an ordinary file, and not of a secret.
-        let folder = path.parent().unwrap_or(path);
-        let partial = tempfile::Builder::new()
-            .suffix(".partial")
-            .make_in(folder, |path| File::create_new(path));
-        let mut partial = partial.map_err(failed)?;
+        let mut file = WholeFile::create(path.as_ref(), self.inputs())?;
         let (mut done, total) = (0, self.file.bytes());
         self.file.write(self.threads, |bytes| -> Result<()> {
             Error::if_cancelled(self.cancel)?;
-            partial.as_file_mut().write_all(bytes).map_err(failed)?;
+            file.write(bytes)?;
             done += bytes.len() as u64;
             progress(done, total);
             Ok(())
         })?;
-        partial.as_file().sync_all().map_err(failed)?;
-        partial.persist(path).map(drop).map_err(|error| failed(error.error))
+        file.finish()
     }
 
     fn inputs(&self) -> impl Iterator<Item = PathBuf> {

@@ -1,0 +1,82 @@
+//! An image of any size through a VAE and back.
+
+use super::{
+    Images, Normalization, Tiling, Vae,
+    dims::{Batch, Height, Width},
+};
+use crate::{Error, Result};
+use ggshape::prelude::*;
+use image::{RgbImage, imageops};
+
+/// The shortest tile, in latents. Three of them go to the overlap.
+const MIN_TILE: usize = 4;
+
+/// A [`Vae`] that takes and gives images.
+pub struct Autoencoder {
+    runner: Runner<Vae>,
+    factor: usize,
+}
+
+impl Autoencoder {
+    /// Loads a checkpoint as diffusers saves it.
+    pub fn new(checkpoint: Checkpoint, options: Options) -> Result<Self> {
+        let model = Blueprint::<Vae>::new(checkpoint, options)?.load()?;
+        let mut this = Self { runner: model.runner(), factor: model.factor() };
+        // Layers that do not fit each other show up now, so that a later refusal is about size.
+        this.reserve([this.factor; 2])?;
+        Ok(this)
+    }
+
+    /// Encodes an image to its likeliest latents, and decodes those to an image of the same size.
+    ///
+    /// With a `tile`, it computes at most that many pixels a side at once. `progress` is told how
+    /// many tiles are done, and out of how many.
+    pub fn round_trip(
+        &mut self,
+        image: &RgbImage,
+        tile: Option<usize>,
+        progress: impl FnMut(u64, u64),
+    ) -> Result<RgbImage> {
+        let ((width, height), factor) = (image.dimensions(), self.factor);
+        let padded = [height, width].map(|side| (side as usize).next_multiple_of(factor));
+        let tiling = match tile {
+            Some(side) => Tiling::new(side).margin((side / 16).max(1)).blend((side / 8).max(1)),
+            None => Tiling::new(padded[0].max(padded[1])).margin(0).blend(0),
+        };
+        let (tiling, least) = (tiling.grid(factor), MIN_TILE * factor);
+        if let Some(side) = tile.filter(|&side| side < least) {
+            return Err(Error::Tiling(format!(
+                "this model needs {least} pixels or more, not {side}"
+            )));
+        } else if image.is_empty() {
+            return Err(ggshape::Error::Input("the image has no pixels".into()).into());
+        }
+        let largest @ [rows, columns] = tiling.largest(padded);
+        let too_large = |cause| Error::TooLarge { width: columns, height: rows, cause };
+        self.reserve(largest).map_err(Box::new).map_err(too_large)?;
+
+        let extended = RgbImage::from_fn(padded[1] as u32, padded[0] as u32, |x, y| {
+            image[(x.min(width - 1), y.min(height - 1))]
+        });
+        // Each tile is decoded from its own latents. Group norm gives those a tint of their own,
+        // which decoding the same tile undoes. Joining the latents first would leave it in.
+        let both_ways = |tile: &Images| self.runner.run(tile);
+        let output =
+            tiling.run(&Normalization::SIGNED.to_array(&extended)?, both_ways, progress)?;
+        if output.sizes()[2..] != padded {
+            let problem = "the decoder does not undo the encoder's change of size";
+            return Err(ggshape::Error::Config(problem.into()).into());
+        }
+        let output = Normalization::SIGNED.to_images(&output)?;
+        Ok(imageops::crop_imm(&output[0], 0, 0, width, height).to_image())
+    }
+
+    /// The bytes that it holds now.
+    pub fn memory(&self) -> ggshape::Memory {
+        self.runner.memory()
+    }
+
+    fn reserve(&mut self, [height, width]: [usize; 2]) -> ggshape::Result<()> {
+        self.runner.reserve(&[Batch.is(1), Height.is(height), Width.is(width)])
+    }
+}

@@ -1,0 +1,147 @@
+use crate::support::*;
+use ggshape::prelude::*;
+use ggshape_models::vision::{Autoencoder, RgbImage, UNet, Vae, read_image};
+use serde_json::json;
+use std::path::Path;
+
+fn vae_matches_diffusers(folder: &Path, share: f32) {
+    let mut runner = runner::<Vae>(open(folder)).unwrap();
+    let (mean, log_variance) = runner.call(Vae::posterior, &recorded(folder, "pixels")).unwrap();
+    assert_within(&mean, &recorded(folder, "mean"), share);
+    assert_within(&log_variance, &recorded(folder, "log_variance"), share);
+    assert_within(&runner.call(Vae::decode, &mean).unwrap(), &recorded(folder, "decoded"), share);
+}
+
+#[test]
+fn vaes_with_old_and_new_names_match_diffusers() {
+    vae_matches_diffusers(&fixture("vae"), 1e-4);
+    vae_matches_diffusers(&fixture("vae-old-names"), 1e-4);
+}
+
+#[test]
+#[ignore = "needs a real checkpoint"]
+fn the_real_vae_matches_diffusers() {
+    vae_matches_diffusers(&real("sd-vae-ft-mse"), 1e-3);
+}
+
+fn predict(checkpoint: Checkpoint, folder: &Path) -> ggshape::Result<()> {
+    let (sample, steps) = (recorded(folder, "sample"), recorded(folder, "steps"));
+    let noise = runner::<UNet>(checkpoint)?.run((&sample, &steps, &recorded(folder, "text")))?;
+    assert_within(&noise, &recorded(folder, "noise"), 1e-4);
+    Ok(())
+}
+
+#[test]
+fn unets_match_diffusers() {
+    for folder in ["unet-conv", "unet-linear"].map(fixture) {
+        predict(open(&folder), &folder).unwrap();
+    }
+}
+
+#[test]
+fn a_config_that_changes_the_maths_is_refused() {
+    for (key, value) in [
+        ("act_fn", json!("mish")),
+        ("down_block_types", json!(["CrossAttnDownBlock2D", "AttnDownBlock2D"])),
+        ("only_cross_attention", json!([false, true])),
+        ("center_input_sample", json!(true)),
+        ("class_embed_type", json!("identity")),
+        ("addition_embed_type", json!("text_time")),
+        ("time_embedding_act_fn", json!("silu")),
+        ("resnet_time_scale_shift", json!("scale_shift")),
+        ("downsample_padding", json!(0)),
+        ("attention_head_dim", json!("two")),
+    ] {
+        assert_refused(runner::<UNet>(altered("unet-conv", key, value)), key);
+    }
+    for heads in [json!(3), json!([2, 2, 2])] {
+        let checkpoint = altered("unet-conv", "attention_head_dim", heads);
+        assert_refused(predict(checkpoint, &fixture("unet-conv")), "`Heads`");
+    }
+    assert_refused(runner::<Vae>(altered("vae", "act_fn", json!("relu"))), "act_fn");
+    assert_refused(runner::<Vae>(open(&fixture("unet-conv"))), "_class_name");
+}
+
+#[test]
+fn a_checkpoint_that_lacks_a_part_is_refused() {
+    let part = "up_blocks.1.resnets.2.time_emb_proj";
+    assert_refused(runner::<UNet>(without("unet-conv", part)), part);
+    let part = "decoder.up_blocks.2";
+    assert_refused(runner::<Vae>(without("vae", part)), part);
+    let lopsided =
+        Autoencoder::new(without("vae", "decoder.up_blocks.0.upsamplers"), Options::new());
+    assert_refused(lopsided.unwrap().round_trip(&picture("clean.png"), None, |_, _| {}), "size");
+}
+
+fn tiny_autoencoder(options: Options) -> Autoencoder {
+    Autoencoder::new(open(&fixture("vae")), options).unwrap()
+}
+
+#[test]
+fn any_size_comes_back_as_a_crop_of_its_replicated_form() {
+    let (mut vae, clean) = (tiny_autoencoder(Options::new()), picture("clean.png"));
+    for (width, height) in [(1, 1), (13, 6), (70, 45)] {
+        let view = |columns: u32, rows: u32, of: &RgbImage| {
+            RgbImage::from_fn(columns, rows, |x, y| of[(x.min(width - 1), y.min(height - 1))])
+        };
+        let padded = view(width.next_multiple_of(4), height.next_multiple_of(4), &clean);
+        let [ours, whole] = [view(width, height, &clean), padded]
+            .map(|image| vae.round_trip(&image, None, |_, _| {}).unwrap());
+        assert_eq!(ours, view(width, height, &whole));
+    }
+}
+
+#[test]
+fn tiles_bound_the_memory_and_fit_what_is_refused_whole() {
+    let mut vae = tiny_autoencoder(Options::new().budget(1 << 20));
+    let large = RgbImage::new(200, 150);
+    assert_refused(vae.round_trip(&large, None, |_, _| {}), "200x152 pixels are too many");
+    assert_refused(vae.round_trip(&large, Some(15), |_, _| {}), "16 pixels or more");
+    let memory = [picture("clean.png"), large].map(|image| {
+        let output = vae.round_trip(&image, Some(30), |_, _| {}).unwrap();
+        assert_eq!(output.dimensions(), image.dimensions());
+        vae.memory()
+    });
+    assert_eq!(memory[0], memory[1]);
+}
+
+#[test]
+#[ignore = "needs a real checkpoint"]
+fn the_real_vae_in_tiles_has_no_seams_or_colour_steps() {
+    let photo = read_image(real("small-photo.png")).unwrap();
+    let mut vae = Autoencoder::new(open(&real("sd-vae-ft-mse")), Options::new()).unwrap();
+    let [whole, tiled] =
+        [None, Some(96)].map(|tile| vae.round_trip(&photo, tile, |_, _| {}).unwrap());
+    let errors = |image: &RgbImage, x, y| {
+        [0, 1, 2]
+            .map(|channel| f32::from(image[(x, y)][channel]) - f32::from(photo[(x, y)][channel]))
+    };
+    let rms = |image: &RgbImage, is_counted: &dyn Fn(u32, u32) -> bool| {
+        let pixels = photo.enumerate_pixels().filter(|&(x, y, _)| is_counted(x, y));
+        let errors: Vec<f32> = pixels.flat_map(|(x, y, _)| errors(image, x, y)).collect();
+        (errors.iter().map(|error| error * error).sum::<f32>() / errors.len() as f32).sqrt()
+    };
+    // Tiles start at columns 0, 56 and 112, and at rows 0 and 48. Detail differs from place to place,
+    // so each region's error is taken relative to the untiled one's.
+    let is_seam = |x, y| (56..96).contains(&x) || (112..152).contains(&x) || (48..96).contains(&y);
+    let growth = |region: &dyn Fn(u32, u32) -> bool| rms(&tiled, region) / rms(&whole, region);
+    let (seams, interior) = (growth(&is_seam), growth(&|x, y| !is_seam(x, y)));
+
+    // A colour step is a change in the mean error from one band of columns or rows to the next.
+    let largest_step = |image: &RgbImage| {
+        let (mut columns, mut rows) = ([[0.0; 3]; 26], [[0.0; 3]; 18]);
+        for (x, y, _) in photo.enumerate_pixels() {
+            for (channel, error) in errors(image, x, y).into_iter().enumerate() {
+                columns[x as usize / 8][channel] += error / (8.0 * 144.0);
+                rows[y as usize / 8][channel] += error / (8.0 * 208.0);
+            }
+        }
+        let pairs = columns.windows(2).chain(rows.windows(2));
+        pairs
+            .flat_map(|pair| [0, 1, 2].map(|c| (pair[0][c] - pair[1][c]).abs()))
+            .fold(0.0, f32::max)
+    };
+    let steps = [&whole, &tiled].map(largest_step);
+    println!("error against untiled: seams {seams:.3}, interior {interior:.3}; steps {steps:.2?}");
+    assert!(seams <= interior * 1.05 && interior <= 1.1 && steps[1] <= steps[0] + 1.0);
+}
