@@ -1,4 +1,4 @@
-use crate::model::ModelArgs;
+use crate::{model::ModelArgs, timing};
 use anyhow::Result;
 use ggshape_models::{dims::Vocab, feed};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -20,6 +20,9 @@ pub struct Bench {
     /// Start each with this many tokens in the context
     #[arg(long, value_name = "N", default_value_t = 0)]
     depth: usize,
+    /// Time a ResNet on a square image of this side, or a VAE decoding to one
+    #[arg(long, value_name = "PIXELS", conflicts_with_all = ["prompt_tokens", "new_tokens", "depth"])]
+    size: Option<NonZero<usize>>,
     /// Report the mean of this many runs, after one to warm up
     #[arg(long, value_name = "N", default_value = "5")]
     repetitions: NonZero<u32>,
@@ -32,6 +35,10 @@ pub struct Bench {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
+        if let Some(side) = self.size {
+            let median = crate::bench_images::median(&self.model, side.get(), self.repetitions)?;
+            return timing::print_median(median, self.json);
+        }
         let positions = self.depth.saturating_add(self.prompt_tokens.max(self.new_tokens));
         let model = self.model.load(self.model.open()?, positions, positions)?;
         let (mut runner, vocab) = (model.runner(), model.size(Vocab).unwrap_or(1) as u32);

@@ -2,13 +2,17 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod bench_images;
 mod chat;
+mod classify;
 mod convert;
 mod generate;
 mod inspect;
 mod model;
 mod sampling;
 mod terminal;
+mod timing;
+mod vae;
 
 use clap::Parser;
 use std::{io, process::ExitCode};
@@ -30,6 +34,14 @@ enum Command {
         after_help = "Example:\n  ggshape convert --model openai-community/gpt2 --weights q8_0 gpt2.gguf"
     )]
     Convert(convert::Convert),
+    /// Name what an image shows, with a ResNet: the five likeliest classes
+    #[command(after_help = "Example:\n  ggshape classify --model timm/resnet18.a1_in1k photo.jpg")]
+    Classify(classify::Classify),
+    /// Encode an image with a Stable Diffusion VAE, and decode it again
+    #[command(
+        after_help = "Example:\n  ggshape vae --model stabilityai/sd-vae-ft-mse --tile 256 in.jpg out.png"
+    )]
+    Vae(vae::Vae),
     /// List a checkpoint's metadata and tensors
     Inspect(inspect::Inspect),
     /// Measure how fast a language model reads and writes tokens
@@ -42,6 +54,8 @@ fn main() -> ExitCode {
         Ok(Command::Generate(command)) => command.run(),
         Ok(Command::Chat(command)) => command.run(),
         Ok(Command::Convert(command)) => command.run(),
+        Ok(Command::Classify(command)) => command.run(),
+        Ok(Command::Vae(command)) => command.run(),
         Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Bench(command)) => command.run(),
         // clap would exit with 2, and every failure here is a 1.

@@ -36,6 +36,18 @@ impl ModelArgs {
         open(&self.model)
     }
 
+    pub fn options(&self) -> Result<Options> {
+        self.backend.iter().try_for_each(Device::load_backend)?;
+        let mut options = Options::new().device(Device::named(&self.device)?);
+        if let Some(kind) = self.weights {
+            options = options.weights(kind);
+        }
+        if let Some(threads) = self.threads {
+            options = options.threads(threads);
+        }
+        Ok(options)
+    }
+
     /// Loads the model with a KV cache of up to `wanted` positions. It must have room for `needed`.
     pub fn load(
         &self,
@@ -43,15 +55,7 @@ impl ModelArgs {
         needed: usize,
         wanted: usize,
     ) -> Result<Model<Llama>> {
-        self.backend.iter().try_for_each(Device::load_backend)?;
-        let device = Device::named(&self.device)?;
-        let mut options = Options::new().device(device).at_most(Context.is(wanted.max(1)));
-        if let Some(kind) = self.weights {
-            options = options.weights(kind);
-        }
-        if let Some(threads) = self.threads {
-            options = options.threads(threads);
-        }
+        let options = self.options()?.at_most(Context.is(wanted.max(1)));
         let blueprint = Blueprint::new(checkpoint, options)?;
         let context = blueprint.size(Context).unwrap_or_default();
         ensure!(needed <= context, "{needed} tokens do not fit the model's context of {context}");

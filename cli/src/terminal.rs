@@ -11,6 +11,7 @@ use std::{
         OnceLock,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 /// Set by Ctrl-C, once [`catch_interrupt`] has been called.
@@ -27,12 +28,22 @@ pub fn catch_interrupt() -> Result<()> {
 
 /// A callback that draws a bar of bytes done, if stderr is a terminal, until it is dropped.
 pub fn byte_progress(label: &'static str) -> impl Fn(u64, u64) + Send + Sync + 'static {
+    progress(label, "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")
+}
+
+/// [`byte_progress`], for things that are counted.
+pub fn step_progress(label: &'static str) -> impl Fn(u64, u64) {
+    progress(label, "{msg} {wide_bar} {pos}/{len}, {elapsed} so far")
+}
+
+fn progress(label: &'static str, template: &'static str) -> impl Fn(u64, u64) + Send + Sync {
     let bar = OnceLock::new();
     move |done, total| {
         let bar = bar.get_or_init(|| {
-            let style =
-                ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
+            let style = ProgressStyle::with_template(template);
             let bar = ProgressBar::new(total).with_style(style.expect("the template is valid"));
+            // A step can take minutes, and the clock shows that it is alive.
+            bar.enable_steady_tick(Duration::from_secs(1));
             bar.with_message(label).with_finish(ProgressFinish::AndClear)
         });
         bar.set_length(total);
