@@ -14,7 +14,10 @@ pub fn median(model: &ModelArgs, side: usize, repetitions: NonZero<u32>) -> Resu
     let (checkpoint, options) = (model.open()?, model.options()?);
     // Reserving comes first, so that a size past the limits is refused before its input is made.
     let square = |side| [Batch.is(1), Height.is(side), Width.is(side)];
-    if checkpoint.config().get("_class_name").is_none() {
+    let has = |key| checkpoint.config().get(key).is_some();
+    let (is_timm, is_diffusers) = (has("architecture"), has("block_out_channels"));
+    ensure!(is_timm || is_diffusers, "--size is for a timm ResNet or a diffusers VAE");
+    if is_timm {
         let mut runner = Blueprint::<ResNet>::new(checkpoint, options)?.load()?.runner();
         runner.reserve(&square(side))?;
         let image = Array::randn([1, 3, side, side], 0)?;

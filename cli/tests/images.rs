@@ -61,6 +61,7 @@ fn a_refusal_gives_its_cause_and_writes_nothing() {
     assert_fails(vision("vae --model absent").args([&input, &unknown]), "must end in .png");
     assert_fails(vision("vae --model @vae --tile 0").args([&input, &output]), "pixels or more");
     assert_fails(vision("vae --model @unet-conv").args([&input, &output]), "AutoencoderKL");
+    assert_fails(vision("vae --model @basic").args([&input, &output]), "no diffusers VAE");
     assert_fails(vision("classify --model TINY").arg(&input), "no timm classifier");
     assert_fails(
         &mut vision("classify --model @basic @basic/config.json"),
@@ -77,4 +78,5 @@ fn bench_times_a_resnet_and_a_vae() {
         assert_fails(&mut vision(&format!("bench --model {model} --size 1000000")), "limit");
     }
     assert_fails(&mut vision("bench --model @vae --size 30"), "multiples of 4");
+    assert_fails(&mut vision("bench --model TINY --size 32"), "--size is for");
 }

@@ -49,7 +49,7 @@ pub enum Error {
     Tiling(String),
 
     #[error("{width}x{height} pixels are too many to compute at once: {cause}")]
-    TooLarge { width: usize, height: usize, cause: Box<ggshape::Error> },
+    TooLarge { width: usize, height: usize, cause: String },
 
     #[error("cancelled")]
     Cancelled,

@@ -3,6 +3,8 @@
 use super::{
     Images, Normalization, Tiling, Vae,
     dims::{Batch, Height, Width},
+    preprocessing::bad_config,
+    tint::Tint,
 };
 use crate::{Error, Result};
 use ggshape::prelude::*;
@@ -20,6 +22,10 @@ pub struct Autoencoder {
 impl Autoencoder {
     /// Loads a checkpoint as diffusers saves it.
     pub fn new(checkpoint: Checkpoint, options: Options) -> Result<Self> {
+        if checkpoint.config().get("block_out_channels").is_none() {
+            let problem = "it has no `block_out_channels`, so this is no diffusers VAE";
+            return Err(bad_config(&checkpoint, problem));
+        }
         let model = Blueprint::<Vae>::new(checkpoint, options)?.load()?;
         let mut this = Self { runner: model.runner(), factor: model.factor() };
         // Layers that do not fit each other show up now, so that a later refusal is about size.
@@ -52,21 +58,19 @@ impl Autoencoder {
             return Err(ggshape::Error::Input("the image has no pixels".into()).into());
         }
         let largest @ [rows, columns] = tiling.largest(padded);
-        let too_large = |cause| Error::TooLarge { width: columns, height: rows, cause };
-        self.reserve(largest).map_err(Box::new).map_err(too_large)?;
+        self.reserve(largest).map_err(|error| {
+            let cause = match error {
+                ggshape::Error::Op { .. } => "a tensor would pass the limit on its size".into(),
+                other => other.to_string(),
+            };
+            Error::TooLarge { width: columns, height: rows, cause }
+        })?;
 
         let extended = RgbImage::from_fn(padded[1] as u32, padded[0] as u32, |x, y| {
             image[(x.min(width - 1), y.min(height - 1))]
         });
-        // Each tile is decoded from its own latents. Group norm gives those a tint of their own,
-        // which decoding the same tile undoes. Joining the latents first would leave it in.
-        let both_ways = |tile: &Images| self.runner.run(tile);
         let output =
-            tiling.run(&Normalization::SIGNED.to_array(&extended)?, both_ways, progress)?;
-        if output.sizes()[2..] != padded {
-            let problem = "the decoder does not undo the encoder's change of size";
-            return Err(ggshape::Error::Config(problem.into()).into());
-        }
+            self.in_tiles(&Normalization::SIGNED.to_array(&extended)?, tiling, progress)?;
         let output = Normalization::SIGNED.to_images(&output)?;
         Ok(imageops::crop_imm(&output[0], 0, 0, width, height).to_image())
     }
@@ -74,6 +78,31 @@ impl Autoencoder {
     /// The bytes that it holds now.
     pub fn memory(&self) -> ggshape::Memory {
         self.runner.memory()
+    }
+
+    /// Each tile is decoded from its own latents, which undoes most of its tint. What is left is
+    /// exchanged for the tint of all tiles together, so a single tile stays as the model gives it.
+    fn in_tiles(
+        &mut self,
+        input: &Images,
+        tiling: Tiling,
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Images> {
+        let mut overall = Tint::default();
+        let untinted = |tile: &Images| {
+            let (mut output, mut own) = (self.runner.run(tile)?, Tint::default());
+            if output.sizes() != tile.sizes() {
+                let problem = "the decoder does not undo the encoder's change of size";
+                return Err(ggshape::Error::Config(problem.into()));
+            }
+            overall.measure(tile, &output);
+            own.measure(tile, &output);
+            own.apply(-1.0, tile, &mut output);
+            Ok(output)
+        };
+        let mut output = tiling.run(input, untinted, progress)?;
+        overall.apply(1.0, input, &mut output);
+        Ok(output)
     }
 
     fn reserve(&mut self, [height, width]: [usize; 2]) -> ggshape::Result<()> {

@@ -9,6 +9,7 @@ mod preprocessing;
 mod resample;
 mod resnet;
 mod tiling;
+mod tint;
 mod unet;
 mod vae;
 

@@ -166,6 +166,7 @@ enum HeadCounts {
     Everywhere(usize),
     ByLevel(Vec<usize>),
     #[default]
+    #[serde(skip)]
     Unset,
 }
 

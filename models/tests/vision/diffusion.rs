@@ -1,6 +1,6 @@
 use crate::support::*;
 use ggshape::prelude::*;
-use ggshape_models::vision::{Autoencoder, RgbImage, UNet, Vae, read_image};
+use ggshape_models::vision::{Autoencoder, RgbImage, UNet, Vae};
 use serde_json::json;
 use std::path::Path;
 
@@ -103,45 +103,4 @@ fn tiles_bound_the_memory_and_fit_what_is_refused_whole() {
         vae.memory()
     });
     assert_eq!(memory[0], memory[1]);
-}
-
-#[test]
-#[ignore = "needs a real checkpoint"]
-fn the_real_vae_in_tiles_has_no_seams_or_colour_steps() {
-    let photo = read_image(real("small-photo.png")).unwrap();
-    let mut vae = Autoencoder::new(open(&real("sd-vae-ft-mse")), Options::new()).unwrap();
-    let [whole, tiled] =
-        [None, Some(96)].map(|tile| vae.round_trip(&photo, tile, |_, _| {}).unwrap());
-    let errors = |image: &RgbImage, x, y| {
-        [0, 1, 2]
-            .map(|channel| f32::from(image[(x, y)][channel]) - f32::from(photo[(x, y)][channel]))
-    };
-    let rms = |image: &RgbImage, is_counted: &dyn Fn(u32, u32) -> bool| {
-        let pixels = photo.enumerate_pixels().filter(|&(x, y, _)| is_counted(x, y));
-        let errors: Vec<f32> = pixels.flat_map(|(x, y, _)| errors(image, x, y)).collect();
-        (errors.iter().map(|error| error * error).sum::<f32>() / errors.len() as f32).sqrt()
-    };
-    // Tiles start at columns 0, 56 and 112, and at rows 0 and 48. Detail differs from place to place,
-    // so each region's error is taken relative to the untiled one's.
-    let is_seam = |x, y| (56..96).contains(&x) || (112..152).contains(&x) || (48..96).contains(&y);
-    let growth = |region: &dyn Fn(u32, u32) -> bool| rms(&tiled, region) / rms(&whole, region);
-    let (seams, interior) = (growth(&is_seam), growth(&|x, y| !is_seam(x, y)));
-
-    // A colour step is a change in the mean error from one band of columns or rows to the next.
-    let largest_step = |image: &RgbImage| {
-        let (mut columns, mut rows) = ([[0.0; 3]; 26], [[0.0; 3]; 18]);
-        for (x, y, _) in photo.enumerate_pixels() {
-            for (channel, error) in errors(image, x, y).into_iter().enumerate() {
-                columns[x as usize / 8][channel] += error / (8.0 * 144.0);
-                rows[y as usize / 8][channel] += error / (8.0 * 208.0);
-            }
-        }
-        let pairs = columns.windows(2).chain(rows.windows(2));
-        pairs
-            .flat_map(|pair| [0, 1, 2].map(|c| (pair[0][c] - pair[1][c]).abs()))
-            .fold(0.0, f32::max)
-    };
-    let steps = [&whole, &tiled].map(largest_step);
-    println!("error against untiled: seams {seams:.3}, interior {interior:.3}; steps {steps:.2?}");
-    assert!(seams <= interior * 1.05 && interior <= 1.1 && steps[1] <= steps[0] + 1.0);
 }

@@ -4,6 +4,7 @@
 mod diffusion;
 mod images;
 mod resnet;
+mod seams;
 mod support;
 mod tiling;
 
