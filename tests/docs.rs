@@ -4,5 +4,6 @@
 #[doc = include_str!("../docs/architecture.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/text.md")]
+#[doc = include_str!("../docs/vision.md")]
 #[cfg(doctest)]
 pub struct Manual;
