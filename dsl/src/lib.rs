@@ -68,9 +68,9 @@ pub use weights::{Param, Projection, Table};
 /// What most programs need: `use ggshape::prelude::*;`
 pub mod prelude {
     pub use crate::{
-        Activation, Array, At, Attend, Below, Blueprint, Bool, By, Checkpoint, Dim, Either, EndsWith,
-        Extent, Fill, Fixed, Format, Forward, Half, Last, Model, Named, Options, Pad, Pairing,
-        Param, Repeat, Resize, Rope, RopeScaling, Runner, Sinusoid, State, Tensor, Twice,
+        Activation, Array, At, Attend, Below, Blueprint, Bool, By, Checkpoint, Dim, Either,
+        EndsWith, Extent, Fill, Fixed, Format, Forward, Half, Last, Model, Named, Options, Pad,
+        Pairing, Param, Repeat, Resize, Rope, RopeScaling, Runner, Sinusoid, State, Tensor, Twice,
         WeightType, Win, With, arange, dims, einsum, layers::*, model, module, positions,
         rearrange,
     };

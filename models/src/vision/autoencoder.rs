@@ -13,6 +13,14 @@ use image::{RgbImage, imageops};
 /// The shortest tile, in latents. Three of them go to the overlap.
 const MIN_TILE: usize = 4;
 
+/// The layers that a config can switch off, by their keys.
+const OPTIONAL_PARTS: [(&str, &str); 4] = [
+    ("use_quant_conv", "quant_conv."),
+    ("use_post_quant_conv", "post_quant_conv."),
+    ("mid_block_add_attention", "encoder.mid_block.attentions."),
+    ("mid_block_add_attention", "decoder.mid_block.attentions."),
+];
+
 /// A [`Vae`] that takes and gives images.
 pub struct Autoencoder {
     runner: Runner<Vae>,
@@ -26,7 +34,9 @@ impl Autoencoder {
             let problem = "it has no `block_out_channels`, so this is no diffusers VAE";
             return Err(bad_config(&checkpoint, problem));
         }
-        let model = Blueprint::<Vae>::new(checkpoint, options)?.load()?;
+        let blueprint = Blueprint::<Vae>::new(checkpoint.clone(), options)?;
+        check_optional_parts(&checkpoint)?;
+        let model = blueprint.load()?;
         let mut this = Self { runner: model.runner(), factor: model.factor() };
         // Layers that do not fit each other show up now, so that a later refusal is about size.
         this.reserve([this.factor; 2])?;
@@ -108,4 +118,17 @@ impl Autoencoder {
     fn reserve(&mut self, [height, width]: [usize; 2]) -> ggshape::Result<()> {
         self.runner.reserve(&[Batch.is(1), Height.is(height), Width.is(width)])
     }
+}
+
+/// A [`Vae`] runs the optional layers that its file has, which must be those that the config has.
+fn check_optional_parts(checkpoint: &Checkpoint) -> Result<()> {
+    for (key, prefix) in OPTIONAL_PARTS {
+        let is_wanted = checkpoint.config().get(key) != Some(false.into());
+        if is_wanted != checkpoint.tensors().keys().any(|name| name.starts_with(prefix)) {
+            let verb = if is_wanted { "lack" } else { "have" };
+            let problem = format!("`{key}` is {is_wanted}, but the weights {verb} `{prefix}*`");
+            return Err(bad_config(checkpoint, problem));
+        }
+    }
+    Ok(())
 }

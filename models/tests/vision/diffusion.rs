@@ -68,8 +68,11 @@ fn a_checkpoint_that_lacks_a_part_is_refused() {
     assert_refused(runner::<UNet>(without("unet-conv", part)), part);
     let part = "decoder.up_blocks.2";
     assert_refused(runner::<Vae>(without("vae", part)), part);
-    let lopsided =
-        Autoencoder::new(without("vae", "decoder.up_blocks.0.upsamplers"), Options::new());
+    let load = |checkpoint| Autoencoder::new(checkpoint, Options::new());
+    assert_refused(load(without("vae", "quant_conv")), "`use_quant_conv` is true");
+    assert_refused(load(altered("vae", "mid_block_add_attention", json!(false))), "weights have");
+    load(open(&fixture("vae-old-names"))).unwrap();
+    let lopsided = load(without("vae", "decoder.up_blocks.0.upsamplers"));
     assert_refused(lopsided.unwrap().round_trip(&picture("clean.png"), None, |_, _| {}), "size");
 }
 
