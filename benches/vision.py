@@ -13,8 +13,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import onnxruntime
+# PyTorch must load its own C++ library before ONNX Runtime loads the system's older one.
 import torch
+
+# isort: split
+import onnxruntime
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "scripts"))
