@@ -7,5 +7,6 @@
 #[doc = include_str!("../docs/text.md")]
 #[doc = include_str!("../docs/ops.md")]
 #[doc = include_str!("../docs/shapes.md")]
+#[doc = include_str!("../docs/vision.md")]
 #[cfg(doctest)]
 pub struct Manual;

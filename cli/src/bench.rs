@@ -27,6 +27,9 @@ pub struct Bench {
     /// Start each with this many tokens in the context
     #[arg(long, value_name = "N", default_value_t = 0)]
     depth: usize,
+    /// Time a ResNet on a square image of this side, or a VAE decoding to one
+    #[arg(long, value_name = "PIXELS", conflicts_with_all = ["prompt_tokens", "new_tokens", "depth", "batch", "tokens"])]
+    size: Option<NonZero<usize>>,
     /// Time an embedder on this many texts at once [default: 1]
     #[arg(long, value_name = "N", conflicts_with_all = FOR_DECODERS)]
     batch: Option<NonZero<usize>>,
@@ -46,6 +49,10 @@ pub struct Bench {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
+        if let Some(side) = self.size {
+            let median = crate::bench_images::median(&self.model, side.get(), self.repetitions)?;
+            return timing::print_median(median, self.json);
+        }
         if self.batch.or(self.tokens).is_some() { self.embedder() } else { self.decoder() }
     }
 

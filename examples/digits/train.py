@@ -50,7 +50,7 @@ def train(images: Tensor, labels: Tensor) -> LeNet:
     steps = EPOCHS * len(images) // BATCH
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps)
     for _ in range(EPOCHS):
-        for batch in torch.randperm(len(images)).split(BATCH):
+        for batch in torch.split(torch.randperm(len(images)), BATCH):
             optimiser.zero_grad()
             torch.autograd.backward(F.cross_entropy(model(distort(images[batch])), labels[batch]))
             optimiser.step()

@@ -83,6 +83,10 @@ fn alternatives(input: ParseStream) -> Result<Vec<LitStr>> {
 fn condition(input: ParseStream) -> Result<TokenStream> {
     let keys = alternatives(input)?;
     input.parse::<Token![==]>()?;
+    if input.fork().parse::<Ident>().is_ok_and(|word| word == "null") {
+        input.parse::<Ident>()?;
+        return Ok(quote!(&[#(#keys),*], &[().into()]));
+    }
     let values = Punctuated::<Lit, Token![|]>::parse_separated_nonempty(input)?.into_iter();
     Ok(quote!(&[#(#keys),*], &[#(::core::convert::From::from(#values)),*]))
 }

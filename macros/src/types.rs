@@ -152,8 +152,10 @@ impl VisitMut for Rewriter {
                         .map(|dim: DimSyntax| dim.ty)
                         .map_err(not_a_product)
                 }
-                [syn::Stmt::Expr(constant @ Expr::Lit(_), None)] => {
-                    return *argument = GenericArgument::Const(constant.clone());
+                // With the braces, the compiler would advise removing them, which makes it a dim.
+                [syn::Stmt::Expr(literal @ Expr::Lit(_), None)] => {
+                    *argument = GenericArgument::Const(literal.clone());
+                    return;
                 }
                 _ => return,
             },

@@ -33,6 +33,8 @@ mod rotary;
 mod sampling;
 mod source;
 mod tokenizer;
+pub mod vision;
+mod whole_file;
 mod windows;
 
 pub use bert::Bert;

@@ -148,7 +148,11 @@ impl Scope<'_> {
     }
 }
 
+/// A list is, if each of its items is.
 fn is_among(value: &Value, others: &[Value]) -> bool {
+    if let Value::Array(items) = value {
+        return items.iter().all(|item| is_among(item, others));
+    }
     let is_same_number = |other: &Value| value.is_number() && other.as_f64() == value.as_f64();
     others.iter().any(|other| other == value || is_same_number(other))
 }
