@@ -6,8 +6,6 @@ Run it as `scripts/python benches/encoders.py`. Only ggshape's times include poo
 import json
 import statistics
 import sys
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +15,7 @@ import torch
 # isort: split
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from programs import ROOT, build_ggshape, measure, read_options, run
+from programs import ROOT, build_ggshape, measure, median_ms, read_options, run
 from transformers import AutoModel
 
 CHECKPOINT = ROOT / "target/checkpoints/embedders/all-MiniLM-L6-v2"
@@ -37,15 +35,6 @@ class Work:
         mask, segments = torch.ones_like(ids), torch.zeros_like(ids)
         return {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
 
-    def median_ms(self, step: Callable[[], object]) -> float:
-        step()
-        times = []
-        for _ in range(self.repetitions):
-            start = time.perf_counter()
-            step()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times) * 1e3
-
 
 WORK = [Work(1, 16, repetitions=200), Work(32, 128, repetitions=5)]
 
@@ -63,14 +52,14 @@ def onnx_runtime(file: str, work: Work, threads: int) -> float:
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
     inputs = {name: tensor.numpy() for name, tensor in work.inputs().items()}
-    return work.median_ms(lambda: session.run(None, inputs))
+    return median_ms(lambda: session.run(None, inputs), work.repetitions)
 
 
 def pytorch(model: torch.nn.Module, work: Work, threads: int) -> float:
     torch.set_num_threads(threads)
     inputs = work.inputs()
     with torch.inference_mode():
-        return work.median_ms(lambda: model(**inputs))
+        return median_ms(lambda: model(**inputs), work.repetitions)
 
 
 def main() -> None:

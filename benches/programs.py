@@ -2,8 +2,11 @@
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -37,3 +40,13 @@ def measure(program: Path, arguments: list[object]) -> tuple[str, float]:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, f"{program} failed"
     return output, usage.ru_maxrss / 1024
+
+
+def median_ms(run: Callable[[], object], repetitions: int) -> float:
+    """After one run to warm up, as `ggshape bench` has."""
+    times = []
+    for _ in range(repetitions + 1):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:]) * 1000

@@ -3,13 +3,10 @@
 Run it as `scripts/python benches/vision.py`. The first run builds ggshape and exports ONNX files.
 """
 
-import argparse
 import json
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +15,8 @@ import torch
 
 # isort: split
 import onnxruntime
+from programs import ROOT, build_ggshape, median_ms, read_options
 
-ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "scripts"))
 
 from prepare_vision import RESNETS, VAE, download  # noqa: E402
@@ -47,16 +44,6 @@ WORK = [
     Work("ResNet-50", RESNETS[1], 224, 10),
     Work("VAE decoding", VAE, 256, 1),
 ]
-
-
-def median_ms(run: Callable[[], object], repetitions: int) -> float:
-    """After one run to warm up, as `ggshape bench` has."""
-    times = []
-    for _ in range(repetitions + 1):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:]) * 1000
 
 
 def ggshape(binary: Path, work: Work, threads: int) -> float:
@@ -88,15 +75,7 @@ def compare(binary: Path, work: Work, threads: int, rounds: int) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--only", default="", help="the rows whose name contains this")
-    parser.add_argument("--binary", type=Path, help="a ggshape to time, in place of a new build")
-    options = parser.parse_args()
-    if not options.binary:
-        subprocess.run(["cargo", "build", "--release", "-p", "ggshape-cli"], check=True, cwd=ROOT)
-    binary = options.binary or ROOT / "target/release/ggshape"
+    options, binary = read_options(__doc__), build_ggshape()
     torch.set_num_threads(options.threads)
 
     print("| Work | ggshape ms | PyTorch ms | ONNX Runtime ms | Speed against the faster |")

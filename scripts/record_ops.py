@@ -88,7 +88,7 @@ def attention() -> Tensors:
     slopes = build_alibi_tensor(torch.ones(1, 2), 6, torch.float64)[:, :, 1:]
 
     def attend(mask: Tensor | None, scale: float | None = None) -> Tensor:
-        heads = [x.transpose(1, 2) for x in (q, k, v)]
+        heads = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
         result = F.scaled_dot_product_attention(*heads, mask, scale=scale, enable_gqa=True)
         return result.transpose(1, 2)
 
@@ -121,18 +121,20 @@ def rope() -> Tensors:
 
     def turn(x: Tensor, kind: str) -> Tensor:
         parameters = {"rope_type": kind, "rope_theta": 500.0, **kinds[kind]}
-        config = LlamaConfig(head_dim=x.shape[-1], max_position_embeddings=256, rope_parameters=parameters)
+        config = LlamaConfig(
+            head_dim=x.shape[-1], max_position_embeddings=256, rope_parameters=parameters
+        )
         cos, sin = LlamaRotaryEmbedding(config)(x, positions)
         turned: Tensor = apply_rotary_pos_emb(x, x, cos, sin, unsqueeze_dim=2)[0]
         return turned
 
-    as_halves = x.unflatten(3, (8, 2)).transpose(3, 4).flatten(3)
+    as_halves = x.view(1, 4, 2, 8, 2).transpose(3, 4).flatten(3)
     angles = torch.tensor([0.0, 2.5, 999.0])[:, None] * 1e4 ** -(torch.arange(4.0).double() / 3)
     return {
         "heads": x,
         **{f"rope.{kind}": turn(x, kind) for kind in kinds},
         "rope.partial": torch.cat([turn(x[..., :6], "default"), x[..., 6:]], 3),
-        "rope.adjacent": turn(as_halves, "default").unflatten(3, (2, 8)).transpose(3, 4).flatten(3),
+        "rope.adjacent": turn(as_halves, "default").view(1, 4, 2, 2, 8).transpose(3, 4).flatten(3),
         "timesteps": F.pad(torch.cat([angles.sin(), angles.cos()], 1), (0, 1)),
     }
 
@@ -171,7 +173,9 @@ def layers(x: Tensor) -> tuple[Tensors, Tensors]:
     }
     others = {
         "mha": nn.MultiheadAttention(6, 2, batch_first=True),
-        "encoder": nn.TransformerEncoderLayer(6, 2, 9, 0, "gelu", batch_first=True, norm_first=True),
+        "encoder": nn.TransformerEncoderLayer(
+            6, 2, 9, 0, "gelu", batch_first=True, norm_first=True
+        ),
         "resnet": nn.Sequential(Block(3, 4, 2), Block(4, 4, 1), Block(4, 4, 1)),
     }
     everything = nn.ModuleDict(on_images | on_signals | others).eval().requires_grad_(False)

@@ -1,5 +1,4 @@
-//! Tests through the public API. With `GGSHAPE_TEST_BACKEND` set to a backend library and
-//! `GGSHAPE_TEST_DEVICE` to one of its devices, they run there too.
+//! Tests through the public API.
 
 mod arrays;
 mod attention;

@@ -61,10 +61,12 @@ const EXACT: f64 = 1e-6;
 #[test]
 fn float_weights_never_narrow_the_activations() {
     for kind in [WeightType::F32, WeightType::F16, WeightType::BF16] {
-        for (rows, columns) in [(1, 1), (3, 15), (31, 17), (33, 32), (64, 33), (67, 131)] {
+        for (rows, columns) in
+            [(1, 1), (3, 15), (31, 17), (33, 32), (64, 33), (67, 131), (130, 289)]
+        {
             let (file, weights) = stored(kind, rows, columns);
             for target in targets() {
-                check(&load(&file, target).unwrap(), &weights, &[1, 2, 5, 7, 97], EXACT);
+                check(&load(&file, target).unwrap(), &weights, &[1, 2, 5, 7, 97, 383, 385, 600], EXACT);
             }
         }
     }

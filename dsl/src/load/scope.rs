@@ -33,7 +33,7 @@ pub struct Scope<'a> {
     pub(super) settings: Vec<Rc<dyn Any>>,
     /// Whether the config wants an optional module here. If it has no say, the tensors decide.
     pub(super) is_wanted: Option<bool>,
-    is_transposed: bool,
+    pub(super) is_transposed: bool,
 }
 
 fn join(path: &str, part: &str) -> String {

@@ -39,6 +39,10 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
+    pub fn count(self) -> usize {
+        self.count
+    }
+
     /// This worker's run of `0..jobs`. No two workers' shares overlap.
     pub fn share(self, jobs: usize) -> Range<usize> {
         jobs * self.index / self.count..jobs * (self.index + 1) / self.count

@@ -2,25 +2,17 @@
 //! unfolded image never exists. Filters are read where they lie.
 #![allow(clippy::needless_range_loop, reason = "indexed tiles unroll into registers")]
 
-use super::{Level, level::Vectorised, load, store, tiles::Product};
+use super::{
+    Level,
+    gemm::{self, Block, Panel, TILE, WIDTH as PIXELS},
+    level::Vectorised,
+};
 use crate::{
     Shape, Window,
-    ggml::{Kernel, Operands, Shared, Worker},
+    ggml::{Kernel, Operands, Worker},
 };
-use rten_simd::{
-    Isa,
-    ops::{BitOps, NumOps},
-};
+use rten_simd::{Isa, ops::BitOps};
 use std::ops::Range;
-
-/// A panel has this many pixels of the result, for this many of a filter's weights.
-const PIXELS: usize = 64;
-const DEPTH: usize = 288;
-/// Filters in a tile.
-const FILTERS: usize = 6;
-
-#[repr(align(64))]
-struct Panel([[f32; PIXELS]; DEPTH]);
 
 /// Sources: the images and the kernel.
 pub struct Conv {
@@ -121,101 +113,33 @@ impl Vectorised for Conv {
         let (filters, area) = (self.output[1] / self.groups, self.output[2] * self.output[3]);
         let (depth, planes) = (kernel.len() / self.output[1], self.output[0] * self.groups);
         assert!(images.len() == self.input.elements());
-        // Panels and slices of the depth are as even as whole vectors allow.
-        let (panels, vectors, slice) =
-            (area.div_ceil(PIXELS), area.div_ceil(lanes), depth.div_ceil(depth.div_ceil(DEPTH)));
+        let (panels, mut panel) = (area.div_ceil(PIXELS), Panel::ZEROS);
         // With few panels, each thread takes some of the filters through them all.
         let parts = if planes * panels < 8 * self.threads { self.threads } else { 1 };
-        let mut panel = Panel([[0.0; PIXELS]; DEPTH]);
 
         for job in worker.share(parts * planes * panels) {
-            let (part, plane, index) = (job / panels / planes, job / panels % planes, job % panels);
-            let [start, end] =
-                [index, index + 1].map(|index| area.min(vectors * index / panels * lanes));
-            let [first, last] = [part, part + 1]
-                .map(|part| filters.min(filters.div_ceil(FILTERS) * part / parts * FILTERS));
-            let (corners, kernel) =
-                (self.corners(start..end), &kernel[plane % self.groups * filters * depth..]);
-            for from in (0..depth).step_by(slice).filter(|_| first < last) {
-                let weights = from..depth.min(from + slice);
+            let (plane, own) =
+                (job / panels % planes, gemm::run(filters, TILE, job / panels / planes, parts));
+            let (rows, columns) = (
+                plane * filters + own.start..plane * filters + own.end,
+                gemm::run(area, lanes, job % panels, panels),
+            );
+            let (corners, kernel) = (
+                self.corners(columns.clone()),
+                &kernel[(plane % self.groups * filters + own.start) * depth..],
+            );
+            let block = Block { matrix: operands.output(), stride: area, rows, columns };
+            for slice in gemm::slices(depth).filter(|_| !own.is_empty()) {
                 self.unfold(
                     images,
                     plane * (images.len() / planes),
                     &corners,
-                    weights.clone(),
+                    slice.clone(),
                     &mut panel,
                 );
-                for filter in (first..last).step_by(FILTERS) {
-                    // Past the last filter, it is multiplied again and the result dropped.
-                    let mut left = [kernel; FILTERS];
-                    for r in 0..FILTERS {
-                        left[r] = &kernel[(filter + r).min(last - 1) * depth..][weights.clone()];
-                    }
-                    let mut pixel = start;
-                    while pixel < end {
-                        let product = Product {
-                            left,
-                            right: &panel.0.as_flattened()[pixel - start..],
-                            stride: PIXELS,
-                        };
-                        let (offset, rows) =
-                            ((plane * filters + filter) * area + pixel, FILTERS.min(last - filter));
-                        let tile = Tile {
-                            output: operands.output(),
-                            offset,
-                            stride: area,
-                            rows,
-                            len: end - pixel,
-                            is_new: from == 0,
-                        };
-                        // AVX2 has half as many registers as the others.
-                        pixel +=
-                            match (end - pixel).div_ceil(lanes).min(if lanes == 8 { 2 } else { 4 })
-                            {
-                                1 => tile.add::<I, 1>(isa, product),
-                                2 => tile.add::<I, 2>(isa, product),
-                                3 => tile.add::<I, 3>(isa, product),
-                                _ => tile.add::<I, 4>(isa, product),
-                            };
-                    }
-                }
+                // SAFETY: these pixels of these planes belong to this job alone.
+                unsafe { panel.multiply(isa, kernel, depth, slice, &block) };
             }
         }
-    }
-}
-
-/// Some pixels of some planes of the result, which belong to one job alone.
-struct Tile<'a> {
-    output: Shared<'a, f32>,
-    offset: usize,
-    stride: usize,
-    rows: usize,
-    len: usize,
-    is_new: bool,
-}
-
-impl Tile<'_> {
-    /// Adds the product's first `V` vectors of pixels. Returns how many that is.
-    #[inline(always)]
-    fn add<I: Isa, const V: usize>(self, isa: I, product: Product<FILTERS>) -> usize {
-        let floats = isa.f32();
-        for r in 0..self.rows {
-            for line in (0..V * floats.len()).step_by(16) {
-                floats.prefetch(self.output.address(self.offset + r * self.stride + line));
-            }
-        }
-        let sums = product.add_to::<I, V>(isa, [[floats.zero(); V]; FILTERS]);
-        for (r, sums) in sums.into_iter().enumerate().take(self.rows) {
-            // SAFETY: the tile is this job's.
-            let row = unsafe { self.output.part(self.offset + r * self.stride, self.len) };
-            for (sums, results) in sums.into_iter().zip(row.chunks_mut(floats.len())) {
-                store(
-                    floats,
-                    if self.is_new { sums } else { floats.add(sums, load(floats, results)) },
-                    results,
-                );
-            }
-        }
-        V * floats.len()
     }
 }

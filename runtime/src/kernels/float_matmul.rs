@@ -2,7 +2,12 @@
 //! where ggml would round activations to the weights' type.
 #![allow(clippy::needless_range_loop, reason = "indexed tiles unroll into registers")]
 
-use super::{Level, level::Vectorised, product_jobs, with_tile_height};
+use super::{
+    Level,
+    gemm::{self, Block, Panel, TILE, WIDTH},
+    level::Vectorised,
+    product_jobs, with_tile_height,
+};
 use crate::{
     WeightType,
     ggml::{Kernel, Operands, Worker},
@@ -18,6 +23,9 @@ use rten_simd::{
 const ROWS: usize = 4;
 /// Rows that stay in the cache while a run of tokens passes.
 const PANEL: usize = 32;
+
+/// From here on, it pays to transpose the weights on the way, so that no sum goes across lanes.
+const MANY_TOKENS: usize = 384;
 
 /// Sources: the `[rows, columns]` matrix, and the activations.
 pub struct FloatMatMul {
@@ -46,10 +54,59 @@ impl Vectorised for FloatMatMul {
 
 impl FloatMatMul {
     #[inline(always)]
+    fn multiply_in_panels<I: Isa, W: Weight>(
+        &self,
+        isa: I,
+        matrix: &[W],
+        operands: Operands,
+        worker: Worker,
+    ) {
+        /// Tokens whose activations stay in the cache while the panels pass.
+        const MOST_TOKENS: usize = 576;
+        let (&Self { rows, columns, .. }, activations) = (self, operands.input::<f32>(1));
+        let (tokens, mut panel) = (activations.len() / columns, Panel::ZEROS);
+        let (runs, panels) = (tokens.div_ceil(MOST_TOKENS), rows.div_ceil(WIDTH));
+        // The threads get the same number of jobs.
+        let runs = (runs..)
+            .find(|runs| {
+                (runs * panels).is_multiple_of(worker.count()) || tokens / (runs + 1) < MANY_TOKENS / 2
+            })
+            .unwrap_or(runs);
+        for job in worker.share(runs * panels) {
+            let (own, outputs) = (
+                gemm::run(tokens, TILE, job / panels, runs),
+                gemm::run(rows, isa.f32().len(), job % panels, panels),
+            );
+            let block = Block {
+                matrix: operands.output(),
+                stride: rows,
+                rows: own.clone(),
+                columns: outputs.clone(),
+            };
+            for slice in gemm::slices(columns) {
+                // A short piece of each row at a time, so that the panel's lines fill while they are near.
+                for from in slice.clone().step_by(32) {
+                    for (lane, row) in outputs.clone().enumerate() {
+                        let piece = &matrix[row * columns..][from..slice.end.min(from + 32)];
+                        spread(isa, piece, &mut panel.0[from - slice.start..], lane);
+                    }
+                }
+                // SAFETY: these rows of these tokens belong to this job alone.
+                unsafe {
+                    panel.multiply(isa, &activations[own.start * columns..], columns, slice, &block)
+                };
+            }
+        }
+    }
+
+    #[inline(always)]
     fn multiply<I: Isa, W: Weight>(&self, isa: I, operands: Operands, worker: Worker) {
         let Self { rows, columns, .. } = *self;
         let (matrix, activations) = (operands.input::<W>(0), operands.input::<f32>(1));
         let output = operands.output::<f32>();
+        if activations.len() / columns >= MANY_TOKENS {
+            return self.multiply_in_panels(isa, matrix, operands, worker);
+        }
         // As many tokens as the registers hold.
         let tile_height = if isa.f32().len() == 8 { 3 } else { 6 };
 
@@ -59,8 +116,10 @@ impl FloatMatMul {
             for token in tokens.clone().step_by(tile_height) {
                 for row in (panel * PANEL..rows.min((panel + 1) * PANEL)).step_by(ROWS) {
                     // Past the last row, it is multiplied again and the result dropped.
-                    let weights = [0, 1, 2, 3]
-                        .map(|r| &matrix[(row + r).min(rows - 1) * columns..][..columns]);
+                    let mut weights = [matrix; ROWS];
+                    for r in 0..ROWS {
+                        weights[r] = &matrix[(row + r).min(rows - 1) * columns..][..columns];
+                    }
                     with_tile_height!(TOKENS = tile_height.min(tokens.end - token) => {
                         let activations = &activations[token * columns..][..TOKENS * columns];
                         let tile = multiply_tile::<I, W, TOKENS>(isa, weights, activations);
@@ -77,6 +136,23 @@ impl FloatMatMul {
             }
         }
     }
+}
+
+/// Writes weights down one column of a panel.
+#[inline(always)]
+fn spread<I: Isa, W: Weight>(isa: I, weights: &[W], panel: &mut [[f32; WIDTH]], lane: usize) {
+    let (pairs, mut rows) = (weights.chunks_exact(2 * isa.f32().len()), panel.iter_mut());
+    for pair in pairs.clone() {
+        // SAFETY: the chunk is two vectors long.
+        for vector in unsafe { W::load_pair(isa, pair.as_ptr()) } {
+            vector
+                .to_array()
+                .into_iter()
+                .zip(&mut rows)
+                .for_each(|(weight, row)| row[lane] = weight);
+        }
+    }
+    pairs.remainder().iter().zip(rows).for_each(|(&weight, row)| row[lane] = weight.into());
 }
 
 #[inline(always)]

@@ -11,6 +11,7 @@ mod chain;
 mod conv;
 mod copy;
 mod float_matmul;
+mod gemm;
 mod kv_cache;
 mod level;
 mod panel_matmul;
