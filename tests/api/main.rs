@@ -1,4 +1,5 @@
 //! Tests through the public API.
+#![allow(clippy::type_complexity, reason = "a closure's inputs spell out their shapes")]
 
 mod arrays;
 mod attention;

@@ -66,7 +66,12 @@ fn float_weights_never_narrow_the_activations() {
         {
             let (file, weights) = stored(kind, rows, columns);
             for target in targets() {
-                check(&load(&file, target).unwrap(), &weights, &[1, 2, 5, 7, 97, 383, 385, 600], EXACT);
+                check(
+                    &load(&file, target).unwrap(),
+                    &weights,
+                    &[1, 2, 5, 7, 97, 383, 385, 600],
+                    EXACT,
+                );
             }
         }
     }

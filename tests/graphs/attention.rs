@@ -59,7 +59,8 @@ pub fn check(scoring: Scoring, operands: &[&Values], actual: &Values) -> Result<
                 && size_of_sum(&values) < 1e38;
             // An infinite score gives NaN by the formula, and all of its own value in the limit.
             let is_limit = scores.iter().zip(&values).any(|pair| pair == (&f64::INFINITY, &actual));
-            if !(expected.admits(actual) || is_limit || !is_tame && !actual.is_finite()) {
+            let is_excused = is_limit || !(is_tame || actual.is_finite());
+            if !is_excused && !expected.admits(actual) {
                 return Err(format!(
                     "at {:?}, {actual:e} is not {expected:?}",
                     [item, token, head, column]

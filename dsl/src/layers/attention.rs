@@ -50,6 +50,8 @@ impl<Context: Dim, KvHeads: Dim, HeadDim: Dim> KvCache<Context, KvHeads, HeadDim
     }
 }
 
+type ByHead<Batch, Seq, Heads, Embed> = Tensor![Batch, Seq, Heads, Quotient<Embed, Heads>];
+
 /// PyTorch's `nn.MultiheadAttention`, with `batch_first=True`. `Heads` must divide `Embed`.
 #[module]
 pub struct MultiheadAttention<Embed: Dim, Heads: Dim> {
@@ -87,7 +89,7 @@ impl<Embed: Dim, Heads: Dim> MultiheadAttention<Embed, Heads> {
     fn heads<Batch: Dim, Seq: Dim>(
         &self,
         x: Tensor![Batch, Seq, Embed],
-    ) -> [Tensor![Batch, Seq, Heads, Quotient<Embed, Heads>]; 3] {
+    ) -> [ByHead<Batch, Seq, Heads, Embed>; 3] {
         let all = per_channel(self.in_proj_weight.project(x), Binary::Add, &self.in_proj_bias, 2);
         let [q, k, v] = all.chunk(Last);
         let split = Tensor::divide::<Heads, Quotient<Embed, Heads>, _>;

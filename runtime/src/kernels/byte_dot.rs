@@ -85,8 +85,8 @@ mod x86 {
 
         #[inline(always)]
         fn totals<const NIBBLES: bool>(self, sums: Self::I32) -> Self::I32 {
-            // SAFETY: `self` proves AVX2.
             if NIBBLES {
+                // SAFETY: `self` proves AVX2.
                 unsafe { _mm256_madd_epi16(sums.0, _mm256_set1_epi16(1)) }.into()
             } else {
                 sums

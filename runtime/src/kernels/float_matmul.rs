@@ -69,7 +69,8 @@ impl FloatMatMul {
         // The threads get the same number of jobs.
         let runs = (runs..)
             .find(|runs| {
-                (runs * panels).is_multiple_of(worker.count()) || tokens / (runs + 1) < MANY_TOKENS / 2
+                (runs * panels).is_multiple_of(worker.count())
+                    || tokens / (runs + 1) < MANY_TOKENS / 2
             })
             .unwrap_or(runs);
         for job in worker.share(runs * panels) {

@@ -114,7 +114,7 @@ impl Lowering<'_> {
         self.gather(choices, [2, count].into(), 0, mask, 1)
     }
 
-    pub(super) fn to_index(&mut self, x: Tensor, bound: usize) -> Tensor {
+    pub(super) fn bounded_index(&mut self, x: Tensor, bound: usize) -> Tensor {
         let positive = self.ggml.unary(x, GGML_UNARY_OP_RELU);
         let bounded = self.ggml.clamp(positive, 0.0, (bound - 1) as f32);
         self.ggml.cast(bounded, GGML_TYPE_I32)

@@ -217,7 +217,7 @@ impl Lowering<'_> {
             Op::Compare(relation) => self.compare(relation, x, y, [0, 1].map(shape_of)),
             Op::Select => self.select(x, y, z, node.shape.elements()),
             Op::ToFloat => self.ggml.cast(x, GGML_TYPE_F32),
-            Op::ToIndex { bound } => self.to_index(x, bound),
+            Op::ToIndex { bound } => self.bounded_index(x, bound),
 
             Op::Sum { axis } => self.sum(x, shape_of(0), axis),
             Op::Argmax { axis } => self.argmax(x, shape_of(0), axis),
