@@ -60,7 +60,7 @@ pub enum Error {
     #[error("cancelled")]
     Cancelled,
 
-    #[error("the model's scores are not finite; its weights may be damaged")]
+    #[error("the model's results are not finite; its weights may be damaged")]
     NotFinite,
 }
 

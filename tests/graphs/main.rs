@@ -83,6 +83,11 @@ fn check(case: &Builder, options: &Options, name: &str) -> Result<(), Error> {
     Ok(())
 }
 
+/// ggml's threads spin for each other, which is slow while other tests keep the cores busy.
+fn threads_for(seed: u64) -> Option<usize> {
+    (!seed.is_multiple_of(4)).then_some(1)
+}
+
 fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |value| value.parse().unwrap())
 }
@@ -100,7 +105,8 @@ fn every_op_matches_on_dense_permuted_and_sliced_operands() {
                 let mut case = Builder::new(seed, Some(layout));
                 let name = format!("{name}, {layout:?}, seed {seed}");
                 assert!(add(&mut case).is_some(), "{name}: {:?}", case.refusal);
-                for options in targets() {
+                for mut options in targets() {
+                    options.threads = threads_for(seed);
                     match check(&case, &options, &name) {
                         Err(error) if is_unsupported(&error, &options) => {
                             println!("{name}: {error}")
@@ -124,7 +130,7 @@ fn a_random_graph_matches_or_is_an_error() {
             refused_ops += usize::from(add(&mut case).is_none());
         }
         let mut options = case.pick(&targets);
-        (options.skips_passes, options.threads) = (case.chance(0.5), Some(case.between(1, 4)));
+        (options.skips_passes, options.threads) = (case.chance(0.5), threads_for(seed));
         match check(&case, &options, &format!("seed {seed}")) {
             Ok(()) => (computed, nodes) = (computed + 1, nodes + case.nodes.len()),
             Err(Error::IndexOutOfRange { .. }) if case.has_bad_index => {}

@@ -1,4 +1,20 @@
 //! Layers, with PyTorch's weight names and layouts. Each has a bias if the file does.
+//!
+//! ```
+//! # use ggshape::{array, prelude::*};
+//! model! {
+//!     Up: [1, 1, 1, 1] -> [1, 1, 2, 2] { up: ConvTranspose2d<1, 1, Win<2, 2>>, norm: BatchNorm<1> }
+//! }
+//!
+//! let weights = Checkpoint::from_tensors([
+//!     ("up.weight", &[1, 1, 2, 2][..], &[1.0, 2.0, 3.0, 4.0][..]),
+//!     ("norm.running_mean", &[1], &[2.0]),
+//!     ("norm.running_var", &[1], &[4.0]),
+//! ])?;
+//! let y = Blueprint::<Up>::new(weights, Options::new())?.load()?.runner().run(&array![[[[2.0]]]])?;
+//! assert!(y.is_close(&array![[[[0.0, 1.0], [2.0, 3.0]]]], 1e-4));
+//! # Ok::<(), ggshape::Error>(())
+//! ```
 
 mod attention;
 mod basic;

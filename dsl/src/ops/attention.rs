@@ -12,6 +12,22 @@ use std::marker::PhantomData;
 /// `[Batch, Heads, Seq, Keys]`.
 ///
 /// The queries stand at the last `Seq` of the keys' positions. One that sees no key gives zeros.
+///
+/// ```
+/// # use ggshape::{array, eval, prelude::*};
+/// dims!(Seq);
+///
+/// // All scores are equal, so each query gets the mean of the values that it sees.
+/// let attend = |(v, is_real): (Tensor![1, Seq, 1, 1], Tensor![1, Seq; Bool])| {
+///     let mean = |rule| (v * 0.0).attention(v, v, rule);
+///     (mean(Attend::causal().window(2)), mean(Attend::all().padding(is_real)), mean(Attend::all().alibi()))
+/// };
+/// let inputs = (&array![[[[2.0]], [[4.0]], [[9.0]]]], &array![[1, 1, 0]]);
+/// let (recent, real, near) = eval(attend, inputs)?;
+/// assert_eq!((&*recent, &*real), (&[2.0, 3.0, 6.5][..], &[3.0; 3][..]));
+/// assert!(near[0] < 5.0 && near[2] > 5.0);
+/// # Ok::<(), ggshape::Error>(())
+/// ```
 #[must_use]
 pub struct Attend<Scores> {
     pub(crate) scoring: Scoring,

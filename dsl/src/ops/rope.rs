@@ -7,6 +7,17 @@ use serde::Deserialize;
 use std::f64::consts::TAU;
 
 /// A rotary embedding. Pair `i` of a head turns by `position / base^(2i / turned)`.
+///
+/// ```
+/// # use ggshape::{array, eval, prelude::*};
+/// let turn = |(x, at): (Tensor![1, 1, 4], Tensor![1; Below<8>])| {
+///     let slowed = RopeScaling::Linear { factor: 4.0 };
+///     x.rope(at, Rope::new(1e4, Pairing::Adjacent).partial(2).scaled(slowed))
+/// };
+/// let y = eval(turn, (&array![[[1.0, 0.0, 5.0, 6.0]]], &[4]))?;
+/// assert!(y.is_close(&array![[[1f32.cos(), 1f32.sin(), 5.0, 6.0]]], 1e-6));
+/// # Ok::<(), ggshape::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy)]
 #[must_use]
 pub struct Rope {
