@@ -1,33 +1,20 @@
 //! Each file in `cases/` has one mistake, and under it a `// Fix:` comment with the line corrected.
-//! `TRYBUILD=overwrite cargo test -p ggshape-mistakes` rewrites the snapshots.
+//! `TRYBUILD=overwrite cargo test -p ggshape-mistakes` rewrites the snapshots, which are Rust 1.95's.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+mod case;
 
-const FIX: &str = "// Fix:";
-
-struct Case {
-    path: PathBuf,
-    lines: Vec<String>,
-    /// The index of the wrong line.
-    mistake: usize,
+/// Every case with its fix, from the build script. That this compiles is their test.
+#[allow(dead_code, clippy::type_complexity)]
+mod corrected {
+    include!(concat!(env!("OUT_DIR"), "/corrected.rs"));
 }
 
-fn cases() -> Vec<Case> {
-    let paths = fs::read_dir("cases").unwrap().map(|entry| entry.unwrap().path());
-    let cases = paths.filter(|path| path.extension().unwrap() == "rs").map(|path| {
-        let lines: Vec<_> = fs::read_to_string(&path).unwrap().lines().map(String::from).collect();
-        let fix = lines.iter().position(|line| line.trim().starts_with(FIX));
-        Case { mistake: fix.unwrap_or_else(|| panic!("{path:?} has no fix")) - 1, path, lines }
-    });
-    cases.collect()
-}
+use case::{Case, cases};
+use std::fs;
 
 #[test]
 fn each_mistake_gives_one_short_error_on_its_line() {
-    // With no passing case, trybuild runs `cargo check`.
+    // trybuild runs `cargo check`.
     trybuild::TestCases::new().compile_fail("cases/*.rs");
 
     let falls_short = |Case { path, mistake, .. }: &Case| {
@@ -41,19 +28,6 @@ fn each_mistake_gives_one_short_error_on_its_line() {
     };
     let failures: Vec<_> = cases().into_iter().filter(falls_short).map(|case| case.path).collect();
     assert!(failures.is_empty(), "{failures:#?}");
-}
-
-#[test]
-fn each_fix_compiles() {
-    let mut twins = String::from("#![allow(dead_code)]\nfn main() {}\n");
-    for Case { path, mut lines, mistake } in cases() {
-        lines[mistake] = lines.remove(mistake + 1).replacen(FIX, "", 1);
-        twins +=
-            &format!("mod {} {{\n{}\n}}\n", path.file_stem().unwrap().display(), lines.join("\n"));
-    }
-    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("twins.rs");
-    fs::write(&file, twins).unwrap();
-    trybuild::TestCases::new().pass(file);
 }
 
 /// The manual quotes a case as a block of its wrong line, its error's first line, and its fix.
