@@ -53,7 +53,7 @@ impl<S: Shape> State<S> {
     ///     log.seen.write(Context, positions(Seq, Context), x);
     ///     log.seen.get()
     /// };
-    /// let mut runner = Blueprint::new(Checkpoint::from_tensors([])?, Options::new())?.load()?.runner();
+    /// let mut runner = Blueprint::<Log>::new(Checkpoint::from_tensors([])?, Options::new())?.load()?.runner();
     /// runner.call(note, &[5.0])?;
     /// assert_eq!(*runner.call(note, &[6.0])?, [5.0, 6.0, 0.0]);
     /// # Ok::<(), ggshape::Error>(())
