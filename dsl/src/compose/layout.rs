@@ -120,9 +120,8 @@ impl Trace {
         // The candidates for a step are the new values, latest first, and then its old value.
         let candidates = self.pad(matches, 1, [0, 1], Fill::Value(1.0))?;
         let winner = self.push(Op::Argmax { axis: 1 }, &[candidates])?;
-        let new = self.rearrange_axis(values, axis, count, |at| count - 1 - at)?;
-        let sources = self.concat(&[new, x], axis)?;
-        let choices = self.indices(0..count)?;
+        let sources = self.concat(&[values, x], axis)?;
+        let choices = self.indices((0..count).rev())?;
         let choices = self.broadcast(choices, &[len, count])?;
         let own = self.indices(count..count + len)?;
         let own = self.reshape(own, &[len, 1])?;
