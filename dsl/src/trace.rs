@@ -152,6 +152,11 @@ impl Trace {
         }
     }
 
+    /// The sizes of a shape that an op declares for its result.
+    pub fn sizes_of<S: crate::Shape>(&self, op: &'static str) -> Result<Shape> {
+        self.sizes.eval_all(&S::sizes()).map_err(|problem| self.refuse(op, problem))
+    }
+
     /// Checks that a dim has this size, and binds a name in it that has none yet.
     pub fn equate(&mut self, op: &'static str, dim: &Size, size: usize) -> Result<()> {
         match self.sizes.solve(dim, size) {

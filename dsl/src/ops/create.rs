@@ -18,10 +18,7 @@ impl<S: Shape> Tensor<S> {
     #[track_caller]
     pub fn full(value: f32) -> Self {
         Self::record(|trace| {
-            let shape = trace
-                .sizes
-                .eval_all(&S::sizes())
-                .map_err(|problem| trace.refuse("full", problem))?;
+            let shape = trace.sizes_of::<S>("full")?;
             trace.scalar(value).and_then(|value| trace.broadcast(value, &shape))
         })
     }

@@ -104,10 +104,7 @@ pub fn custom<Out: Shape, I: Operands>(
     fill_row: impl Fn(&I::Views<'_>, usize, &mut [f32]) + Send + Sync + 'static,
 ) -> Tensor<Out> {
     Tensor::record(|trace| {
-        let shape = trace
-            .sizes
-            .eval_all(&Out::sizes())
-            .map_err(|problem| trace.refuse("custom op", problem))?;
+        let shape = trace.sizes_of::<Out>("custom op")?;
         let op = Custom::new(shape, shape.width(), move |inputs, offset, part| {
             let (views, rows) = (I::views(inputs), part.chunks_mut(shape.width()));
             (offset / shape.width()..)
