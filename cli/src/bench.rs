@@ -1,12 +1,14 @@
 use crate::{model::ModelArgs, timing};
-use anyhow::{Result, ensure};
-use ggshape::{Model, Module};
+use anyhow::{Context, Result, ensure};
+use ggshape::{Model, Module, Profiler};
 use ggshape_models::{dims::Vocab, feed};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 use std::{
+    fs,
     io::{self, Write},
     num::NonZero,
+    path::PathBuf,
     time::Instant,
 };
 
@@ -43,12 +45,31 @@ pub struct Bench {
     /// or {"median_ms"} for other than a language model
     #[arg(long)]
     json: bool,
+    /// Print the time of each op and module to stderr
+    #[arg(long)]
+    profile: bool,
+    /// Write each op's time to a trace for Chrome or Perfetto
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     #[command(flatten)]
     model: ModelArgs,
 }
 
 impl Bench {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        let profiler = Profiler::new();
+        self.model.profiler = (self.profile || self.trace.is_some()).then(|| profiler.clone());
+        self.time()?;
+        let profile = profiler.take();
+        if self.profile {
+            writeln!(io::stderr(), "{profile}")?;
+        }
+        let Some(file) = &self.trace else { return Ok(()) };
+        fs::write(file, profile.chrome_trace())
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
+
+    fn time(&self) -> Result<()> {
         if let Some(side) = self.size {
             let median = crate::bench_images::median(&self.model, side.get(), self.repetitions)?;
             return timing::print_median(median, self.json);
@@ -66,7 +87,12 @@ impl Bench {
         let mut embedder = self.model.embedder()?;
         let tokens = random_tokens(batch * length, embedder.model());
         let texts: Vec<Vec<u32>> = tokens.chunks(length).map(Vec::from).collect();
-        let median = timing::median_ms(self.repetitions, || Ok(embedder.embed_tokens(&texts)?))?;
+        let median =
+            timing::median_ms(
+                &self.model,
+                self.repetitions,
+                || Ok(embedder.embed_tokens(&texts)?),
+            )?;
         timing::print_median(median, self.json)
     }
 
@@ -79,24 +105,29 @@ impl Bench {
             feed(&mut runner, context)?;
         }
 
-        let mut rate = |count: usize, at_once: usize| -> Result<Option<f64>> {
-            let mut run = |count: usize| -> Result<f64> {
-                runner.rewind(self.depth)?;
-                let start = Instant::now();
-                for piece in tokens[..count].chunks(at_once) {
-                    feed(&mut runner, piece)?;
-                }
-                Ok(count as f64 / start.elapsed().as_secs_f64())
-            };
-            if count == 0 {
-                return Ok(None);
+        let mut rate = |count: usize, at_once: usize| -> Result<f64> {
+            runner.rewind(self.depth)?;
+            let start = Instant::now();
+            for piece in tokens[..count].chunks(at_once) {
+                feed(&mut runner, piece)?;
             }
-            run(at_once)?;
-            let sum: f64 = (0..self.repetitions.get()).map(|_| run(count)).sum::<Result<_>>()?;
-            Ok(Some(sum / f64::from(self.repetitions.get())))
+            Ok(count as f64 / start.elapsed().as_secs_f64())
         };
-        let prefill = rate(self.prompt_tokens, self.prompt_tokens)?;
-        let decode = rate(self.new_tokens, 1)?;
+        let kinds = [(self.prompt_tokens, self.prompt_tokens), (self.new_tokens, 1)];
+        for (_, at_once) in kinds.into_iter().filter(|&(count, _)| count > 0) {
+            rate(at_once, at_once)?;
+        }
+        self.model.warmed_up();
+        let [prefill, decode] = kinds.map(|(count, at_once)| {
+            let times = self.repetitions.get();
+            let mean = || {
+                (0..times)
+                    .map(|_| Ok(rate(count, at_once)? / f64::from(times)))
+                    .sum::<Result<f64>>()
+            };
+            (count > 0).then(mean).transpose()
+        });
+        let (prefill, decode) = (prefill?, decode?);
 
         let mut out = io::stdout().lock();
         if self.json {

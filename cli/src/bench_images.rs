@@ -21,7 +21,7 @@ pub fn median(model: &ModelArgs, side: usize, repetitions: NonZero<u32>) -> Resu
         let mut runner = Blueprint::<ResNet>::new(checkpoint, options)?.load()?.runner();
         runner.reserve(&square(side))?;
         let image = Array::randn([1, 3, side, side], 0)?;
-        return median_ms(repetitions, || Ok(runner.run(&image)?));
+        return median_ms(model, repetitions, || Ok(runner.run(&image)?));
     }
     let vae = Blueprint::<Vae>::new(checkpoint, options)?.load()?;
     let factor = vae.factor();
@@ -29,5 +29,5 @@ pub fn median(model: &ModelArgs, side: usize, repetitions: NonZero<u32>) -> Resu
     let (mut runner, side) = (vae.runner(), side / factor);
     runner.reserve_call(Vae::decode, &square(side))?;
     let latents = Array::randn([1, vae.size(Latent).unwrap_or_default(), side, side], 0)?;
-    median_ms(repetitions, || Ok(runner.call(Vae::decode, &latents)?))
+    median_ms(model, repetitions, || Ok(runner.call(Vae::decode, &latents)?))
 }

@@ -2,7 +2,8 @@
 
 use crate::terminal;
 use anyhow::{Result, ensure};
-use ggshape::{Device, prelude::*};
+use clap::builder::PossibleValuesParser;
+use ggshape::{Device, Pass, Profiler, prelude::*};
 use ggshape_models::{Decoder, Embedder, dims::Context};
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,15 @@ pub struct ModelArgs {
     /// Add the devices of a ggml backend library, such as libggml-cuda.so
     #[arg(long, value_name = "PATH")]
     backend: Vec<PathBuf>,
+    /// Turn off one of the passes that make graphs faster, or all
+    #[arg(long, value_name = "PASS", value_parser = pass_names())]
+    skip_pass: Vec<String>,
+    #[arg(skip)]
+    pub profiler: Option<Profiler>,
+}
+
+fn pass_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(Pass::ALL.iter().map(|pass| pass.name()).chain(["all"]))
 }
 
 impl ModelArgs {
@@ -45,7 +55,16 @@ impl ModelArgs {
         if let Some(threads) = self.threads {
             options = options.threads(threads);
         }
-        Ok(options)
+        for name in &self.skip_pass {
+            options =
+                if name == "all" { options.passes(false) } else { options.skip(name.parse()?) };
+        }
+        Ok(self.profiler.iter().fold(options, Options::profiler))
+    }
+
+    /// Drops what has been profiled so far.
+    pub fn warmed_up(&self) {
+        self.profiler.iter().for_each(|profiler| drop(profiler.take()));
     }
 
     pub fn embedder(&self) -> Result<Embedder> {

@@ -1,5 +1,6 @@
 //! Times a piece of work.
 
+use crate::model::ModelArgs;
 use anyhow::Result;
 use serde_json::json;
 use std::{
@@ -9,8 +10,13 @@ use std::{
 };
 
 /// The median time of `work` in milliseconds, after one run to warm up.
-pub fn median_ms<T>(repetitions: NonZero<u32>, mut work: impl FnMut() -> Result<T>) -> Result<f64> {
+pub fn median_ms<T>(
+    model: &ModelArgs,
+    repetitions: NonZero<u32>,
+    mut work: impl FnMut() -> Result<T>,
+) -> Result<f64> {
     work()?;
+    model.warmed_up();
     let time = |_| {
         let start = Instant::now();
         work().map(|_| start.elapsed().as_secs_f64() * 1e3)

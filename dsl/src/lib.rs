@@ -44,6 +44,7 @@ mod weights;
 
 pub use array::{AnyArray, Array, write_safetensors};
 pub use compose::{Fill, Resize};
+pub use ggshape_runtime::{Canceller, Pass, Profile, Profiler, Timing};
 pub use ggshape_runtime::{
     Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
     TensorInfo, WeightProblem, WeightType, read_json,

@@ -1,4 +1,4 @@
-use crate::{Binding, Device, Kernels, WeightType};
+use crate::{Binding, Device, Kernels, Pass, Profiler, WeightType};
 
 /// How a model is loaded and run. The defaults suit most programs.
 #[derive(Debug, Clone, Default)]
@@ -55,7 +55,19 @@ impl Options {
 
     /// Whether graphs are rewritten to run faster, as they are by default.
     pub fn passes(mut self, are_on: bool) -> Self {
-        self.runtime.skips_passes = !are_on;
+        self.runtime.skipped = if are_on { Vec::new() } else { Pass::ALL.to_vec() };
+        self
+    }
+
+    /// Turns one pass off.
+    pub fn skip(mut self, pass: Pass) -> Self {
+        self.runtime.skipped.push(pass);
+        self
+    }
+
+    /// Times each op of every call, at about a microsecond for each.
+    pub fn profiler(mut self, profiler: &Profiler) -> Self {
+        self.runtime.profiler = Some(profiler.clone());
         self
     }
 

@@ -83,6 +83,11 @@ impl<M> Runner<M> {
         self.session.reserve(self.definition.trace_sized(function, sizes)?.graph)
     }
 
+    /// A handle with which another thread can stop this runner's call.
+    pub fn canceller(&self) -> crate::Canceller {
+        self.session.canceller()
+    }
+
     /// Returns the state to how it started, and keeps the graphs.
     pub fn reset(&mut self) {
         self.session.reset();

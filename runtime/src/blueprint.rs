@@ -1,6 +1,10 @@
 use crate::{
-    Checkpoint, Error, Graph, Manifest, Memory, Options, Result, Weights, lower::StateLayout,
-    options::Target, program::Program, weights::WeightLayout,
+    Checkpoint, Error, Graph, Manifest, Memory, Options, Profiler, Result, Weights,
+    ggml::BufferType,
+    lower::StateLayout,
+    options::Target,
+    program::Program,
+    weights::{WeightLayout, footprint},
 };
 use std::sync::Arc;
 
@@ -10,22 +14,33 @@ pub(crate) struct Layout {
     pub manifest: Arc<Manifest>,
     pub weights: WeightLayout,
     pub state: StateLayout,
+    pub profiler: Option<Profiler>,
 }
 
 impl Layout {
-    /// The memory in all, beside a compute buffer of this size.
-    pub fn memory(&self, compute: usize) -> Memory {
-        Memory { weights: self.weights.bytes(), state: self.state.bytes, compute }
+    /// The memory in all, while this program runs.
+    pub fn memory(&self, program: Option<&Program>) -> Memory {
+        let kind = BufferType::of(self.target.device);
+        let folded = program
+            .iter()
+            .flat_map(|program| &program.recipes)
+            .map(|recipe| footprint(recipe, kind));
+        let weights = folded.fold(self.weights.bytes(), usize::saturating_add);
+        Memory {
+            weights,
+            state: self.state.bytes,
+            compute: program.map_or(0, Program::compute_bytes),
+        }
     }
 
-    pub fn check_budget(&self, compute: usize) -> Result<()> {
-        let (needed, budget) = (self.memory(compute), self.target.budget);
+    pub fn check_budget(&self, program: Option<&Program>) -> Result<()> {
+        let (needed, budget) = (self.memory(program), self.target.budget);
         if needed.total() > budget { Err(Error::Budget { needed, budget }) } else { Ok(()) }
     }
 
-    /// The most compute memory that a graph takes, which is with its context full.
-    pub fn measure(&self, graph: Graph) -> Result<usize> {
-        Ok(Program::compile(graph, self, usize::MAX)?.compute_bytes())
+    /// A graph as it takes the most memory, which is with its context full.
+    pub fn largest(&self, graph: Graph) -> Result<Program> {
+        Program::compile(graph, self, usize::MAX)
     }
 }
 
@@ -41,17 +56,19 @@ impl Blueprint {
         let target = Target::new(options)?;
         let weights = WeightLayout::new(&checkpoint, &manifest, options, &target)?;
         let state = StateLayout::new(&manifest, &target)?;
-        Ok(Self { checkpoint, layout: Arc::new(Layout { target, manifest, weights, state }) })
+        let layout =
+            Layout { target, manifest, weights, state, profiler: options.profiler.clone() };
+        Ok(Self { checkpoint, layout: Arc::new(layout) })
     }
 
     /// The memory that loading the model and running this graph take.
     pub fn measure(&self, graph: Graph) -> Result<Memory> {
-        Ok(self.layout.memory(self.layout.measure(graph)?))
+        Ok(self.layout.memory(Some(&self.layout.largest(graph)?)))
     }
 
     /// Allocates the weights and reads them in.
     pub fn load(self) -> Result<Arc<Weights>> {
-        self.layout.check_budget(0)?;
+        self.layout.check_budget(None)?;
         Weights::load(&self.checkpoint, self.layout).map(Arc::new)
     }
 }

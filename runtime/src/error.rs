@@ -48,6 +48,9 @@ pub enum Error {
     #[error("cannot allocate {bytes} bytes on {device}")]
     OutOfMemory { bytes: usize, device: String },
 
+    #[error("the call was cancelled")]
+    Cancelled,
+
     /// A device is absent, cannot start, or cannot do what is asked.
     #[error("{0}")]
     Device(String),

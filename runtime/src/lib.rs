@@ -6,6 +6,7 @@
 
 mod arena;
 mod blueprint;
+mod cancel;
 mod checkpoint;
 mod error;
 mod ggml;
@@ -16,12 +17,14 @@ mod manifest;
 mod memory;
 mod options;
 mod passes;
+mod profile;
 mod program;
 mod session;
 mod shape;
 mod weights;
 
 pub use blueprint::Blueprint;
+pub use cancel::Canceller;
 pub use checkpoint::{Checkpoint, Config, Format, TensorInfo, read_json};
 pub use checkpoint::{GgufValue, GgufWriter, TensorSource, read_text};
 pub use error::{Error, Origin, Result, WeightProblem};
@@ -33,6 +36,8 @@ pub use graph::{
 pub use manifest::{Manifest, Role, StateDecl, StateId, WeightDecl, WeightId};
 pub use memory::Memory;
 pub use options::{Kernels, Options};
+pub use passes::Pass;
+pub use profile::{Profile, Profiler, Timing};
 pub use program::{Data, Input, Outputs};
 pub use session::{Entry, Session};
 pub use shape::{MAX_RANK, Shape};

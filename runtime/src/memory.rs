@@ -7,7 +7,8 @@ use std::fmt;
 /// GPU's driver keeps for itself.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Memory {
-    /// Weights, whether copied or used in place. Runners share them.
+    /// Weights, whether copied or used in place, and the constants that are folded from them. Runners
+    /// share them.
     pub weights: usize,
     /// What lives across calls, such as a KV cache.
     pub state: usize,

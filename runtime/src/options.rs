@@ -1,4 +1,4 @@
-use crate::{Device, Error, Result, WeightType, kernels::Level};
+use crate::{Device, Error, Pass, Profiler, Result, WeightType, kernels::Level};
 use std::{num::NonZero, thread};
 
 /// How a model is loaded and run. `ggshape::Options` documents each field.
@@ -11,7 +11,8 @@ pub struct Options {
     pub budget: Option<usize>,
     pub kernels: Kernels,
     pub owned: bool,
-    pub skips_passes: bool,
+    pub skipped: Vec<Pass>,
+    pub profiler: Option<Profiler>,
 }
 
 /// Which code computes on a CPU.
@@ -35,12 +36,17 @@ pub(crate) struct Target {
     pub cores: usize,
     pub threads: usize,
     pub budget: usize,
-    pub has_passes: bool,
+    /// A bit for each pass.
+    skipped: u32,
     /// The instruction set of the Rust kernels, where they are used.
     pub level: Option<Level>,
 }
 
 impl Target {
+    pub fn runs(&self, pass: Pass) -> bool {
+        self.skipped & 1 << pass as u32 == 0
+    }
+
     pub fn new(options: &Options) -> Result<Self> {
         let device = options.device.map_or_else(Device::cpu, Ok)?;
         if options.threads == Some(0) {
@@ -60,7 +66,7 @@ impl Target {
             cores,
             threads: options.threads.unwrap_or(cores).min(most_threads),
             budget: options.budget.unwrap_or_else(|| device.memory_total()),
-            has_passes: !options.skips_passes,
+            skipped: options.skipped.iter().fold(0, |bits, &pass| bits | 1 << pass as u32),
             level,
         })
     }

@@ -1,11 +1,13 @@
 //! A graph that is ready to compute.
 
 use crate::{
-    Element, Error, Graph, Result, Shape, Weights,
+    Canceller, Element, Error, Graph, Profiler, Result, Shape, Weights,
     arena::{self, Arena, Life},
     blueprint::Layout,
     ggml::{Buffer, BufferType, Context, Executor, Schedule},
     lower::{self, Port, Ports},
+    passes::Optimised,
+    weights::Place,
 };
 use bytemuck::Pod;
 use std::sync::Arc;
@@ -48,9 +50,15 @@ impl Outputs<'_> {
     pub fn read<T: Pod>(&self, index: usize, values: &mut [T]) {
         self.context.read(self.ports[index].tensor, bytemuck::cast_slice_mut(values));
     }
+
+    pub(crate) fn copy_to(&self, index: usize, buffer: &Arc<Buffer>, offset: usize) -> Result<()> {
+        self.context.copy_to(self.ports[index].tensor, buffer, offset)
+    }
 }
 
 pub(crate) struct Program {
+    pub recipes: Vec<Graph>,
+    profiler: Option<Profiler>,
     schedule: Schedule,
     ports: Ports,
     arena: Arena,
@@ -62,8 +70,20 @@ impl Program {
     /// Compiles and measures a graph for a call that starts at `position`. It allocates nothing
     /// on the device.
     pub fn compile(graph: Graph, layout: &Layout, position: usize) -> Result<Self> {
-        let (context, ports) = lower::lower(graph, layout, position)?;
-        let schedule = Schedule::new(context, &layout.target);
+        if !Arc::ptr_eq(&graph.manifest, &layout.manifest) {
+            return Err(Error::Input("the graph was built for another model".into()));
+        }
+        graph.check_caches_keep_pace()?;
+        Self::of(Optimised::new(graph, &layout.target)?, layout, position)
+    }
+
+    pub fn of(graph: Optimised, layout: &Layout, position: usize) -> Result<Self> {
+        let (context, ports) = lower::lower(&graph, layout, position)?;
+        // Whatever follows the last stage takes no work, so it joins that one.
+        let mut ends: Vec<usize> = ports.stages.iter().map(|stage| stage.end).collect();
+        ends.pop();
+        ends.push(ports.commit);
+        let schedule = Schedule::new(context, &layout.target, ports.threads, &ends);
         let context = &schedule.context;
 
         let mut lives = vec![Life::default(); context.tensors().len()];
@@ -76,13 +96,20 @@ impl Program {
         for tensor in ports.outputs.iter().map(|port| port.tensor).chain(schedule.scratch) {
             lives[context.owner(tensor).0].to_end = true;
         }
-        for (tensor, _) in ports.weights.iter().chain(&ports.state) {
+        for (tensor, _) in ports.weights.iter().chain(&ports.state).chain(&ports.folded) {
             lives[tensor.0].external = true;
         }
         let arena = arena::plan(context, &lives, BufferType::of(layout.target.device));
 
         let positions = vec![0; ports.positions.as_ref().map_or(0, |p| p.advance.count)];
-        Ok(Self { schedule, ports, arena, positions })
+        Ok(Self {
+            recipes: graph.recipes,
+            profiler: layout.profiler.clone(),
+            schedule,
+            ports,
+            arena,
+            positions,
+        })
     }
 
     pub fn compute_bytes(&self) -> usize {
@@ -104,13 +131,17 @@ impl Program {
     pub fn bind(
         &mut self,
         weights: &Weights,
+        folded: &[Place],
         state: &Arc<Buffer>,
         compute: &Arc<Buffer>,
     ) -> Result<()> {
         let context = &mut self.schedule.context;
-        for &(tensor, placement) in &self.ports.weights {
-            let (buffer, offset) = &weights.places[placement];
-            context.bind(tensor, buffer, *offset)?;
+        for (tensors, places) in
+            [(&self.ports.weights, &weights.places[..]), (&self.ports.folded, folded)]
+        {
+            for &(tensor, index) in tensors {
+                context.bind(tensor, &places[index].0, places[index].1)?;
+            }
         }
         for (places, buffer) in [(&self.ports.state, state), (&self.arena.offsets, compute)] {
             places.iter().try_for_each(|&(tensor, offset)| context.bind(tensor, buffer, offset))?;
@@ -124,6 +155,7 @@ impl Program {
         executor: &mut Executor,
         inputs: &[Input],
         position: usize,
+        canceller: Option<&Canceller>,
     ) -> Result<Outputs<'_>> {
         let (context, ports) = (&mut self.schedule.context, &self.ports);
         for (index, (port, input)) in ports.inputs.iter().zip(inputs).enumerate() {
@@ -138,7 +170,11 @@ impl Program {
         for (tensor, constant) in &ports.constants {
             context.write(*tensor, 0, bytemuck::cast_slice(&constant.words));
         }
-        executor.compute(&mut self.schedule)?;
+        let mut times = self.profiler.as_ref().map(|_| Vec::with_capacity(ports.stages.len()));
+        executor.compute(&mut self.schedule, canceller, times.as_mut())?;
+        if let Some((profiler, times)) = self.profiler.as_ref().zip(times) {
+            profiler.record(&ports.stages, position, &times);
+        }
         Ok(Outputs { context: &self.schedule.context, ports: &ports.outputs })
     }
 }

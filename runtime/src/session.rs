@@ -1,7 +1,7 @@
 //! One caller's state, compute buffer and compiled graphs.
 
 use crate::{
-    Error, Graph, Input, Memory, Outputs, Result, StateDecl, Weights,
+    Canceller, Error, Graph, Input, Memory, Outputs, Result, StateDecl, Weights,
     ggml::{Buffer, BufferType, Executor},
     program::Program,
 };
@@ -22,6 +22,7 @@ pub struct Entry {
 /// Runs a model's graphs, one call at a time.
 pub struct Session {
     executor: Executor,
+    canceller: Canceller,
     /// In order of use. The last is the selected one.
     programs: Vec<(Entry, Program)>,
     state: Option<Arc<Buffer>>,
@@ -36,6 +37,7 @@ impl Session {
     pub fn new(weights: Arc<Weights>) -> Self {
         Self {
             executor: Executor::new(weights.layout.target),
+            canceller: Canceller::default(),
             programs: Vec::new(),
             state: None,
             compute: None,
@@ -47,7 +49,7 @@ impl Session {
 
     /// Allocates now all that this graph can need.
     pub fn reserve(&mut self, graph: Graph) -> Result<()> {
-        self.allocate(self.weights.layout.measure(graph)?).map(drop)
+        self.prepare(&mut self.weights.layout.largest(graph)?)
     }
 
     /// Selects the compiled graph that serves this call, if there is one.
@@ -64,8 +66,7 @@ impl Session {
         // An over-long input is refused before memory is found for it.
         graph.positions.map_or(Ok(()), |(_, advance)| advance.check_room(self.position))?;
         let mut program = Program::compile(graph, &self.weights.layout, self.position)?;
-        let (state, compute) = self.allocate(program.compute_bytes())?;
-        program.bind(&self.weights, &state, &compute)?;
+        self.prepare(&mut program)?;
         if self.programs.len() == MAX_PROGRAMS {
             self.programs.remove(0);
         }
@@ -83,16 +84,21 @@ impl Session {
             return Err(Error::Input("no graph is selected for these inputs".into()));
         };
         let advance = program.advance();
-        let outputs = program.run(&mut self.executor, inputs, position);
+        let outputs = program.run(&mut self.executor, inputs, position, Some(&self.canceller));
         match (&outputs, &self.state) {
             (Ok(_), _) => self.position += advance,
-            // An op failed, perhaps after some caches had taken the call's keys.
-            (Err(Error::Op { .. } | Error::Device(_)), Some(state)) => {
+            // The call stopped, perhaps after some caches had taken the call's keys.
+            (Err(Error::Op { .. } | Error::Device(_) | Error::Cancelled), Some(state)) => {
                 self.weights.layout.state.clear(state, position..position + advance, false);
             }
             (Err(_), _) => {}
         }
         outputs
+    }
+
+    /// What stops this session's calls.
+    pub fn canceller(&self) -> Canceller {
+        self.canceller.clone()
     }
 
     /// How many positions of the context are used.
@@ -125,7 +131,11 @@ impl Session {
     /// The sizes of the buffers that are allocated now.
     pub fn memory(&self) -> Memory {
         let len = |buffer: &Option<Arc<Buffer>>| buffer.as_ref().map_or(0, |buffer| buffer.len());
-        Memory { weights: self.weights.bytes, state: len(&self.state), compute: len(&self.compute) }
+        Memory {
+            weights: self.weights.bytes(),
+            state: len(&self.state),
+            compute: len(&self.compute),
+        }
     }
 
     /// How many calls have had to build a graph.
@@ -133,10 +143,12 @@ impl Session {
         self.graphs_built
     }
 
-    /// The state buffer, and a compute buffer of at least this size.
-    fn allocate(&mut self, compute_bytes: usize) -> Result<(Arc<Buffer>, Arc<Buffer>)> {
-        let layout = &self.weights.layout;
-        layout.check_budget(compute_bytes)?;
+    /// Gives a program its memory.
+    fn prepare(&mut self, program: &mut Program) -> Result<()> {
+        let (layout, compute_bytes) = (&self.weights.layout, program.compute_bytes());
+        layout.check_budget(Some(program))?;
+        let folded =
+            self.weights.fold(&std::mem::take(&mut program.recipes), &mut self.executor)?;
         let kind = BufferType::of(layout.target.device);
         let state =
             self.state.take().map_or_else(|| Buffer::zeroed(kind, layout.state.bytes), Ok)?;
@@ -152,7 +164,7 @@ impl Session {
             }
         };
         self.compute = Some(compute.clone());
-        Ok((state, compute))
+        program.bind(&self.weights, &folded, &state, &compute)
     }
 
     fn forget_from(&mut self, position: usize) {

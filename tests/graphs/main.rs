@@ -13,13 +13,15 @@ mod reference;
 
 use builder::{Builder, Layout};
 use ggshape_runtime::{
-    Blueprint, Data, Element, Entry, Error, Input, Kernels, NodeId, Options, Session,
+    Blueprint, Data, Element, Entry, Error, Input, Kernels, NodeId, Options, Pass, Session,
 };
 use reference::Values;
 use std::{any::TypeId, collections::HashMap, env};
 
 fn targets() -> Vec<Options> {
-    let options = Options { budget: Some(32 << 20), ..Options::default() };
+    // The graphs are small, and the kernels must still be shared among threads.
+    let options =
+        Options { budget: Some(32 << 20), skipped: vec![Pass::OneThread], ..Options::default() };
     let cpu = [Kernels::Best, Kernels::Avx2, Kernels::Ggml]
         .map(|kernels| Options { kernels, ..options.clone() });
     let other = device::other().map(|device| Options { device: Some(device), ..options });
@@ -130,7 +132,8 @@ fn a_random_graph_matches_or_is_an_error() {
             refused_ops += usize::from(add(&mut case).is_none());
         }
         let mut options = case.pick(&targets);
-        (options.skips_passes, options.threads) = (case.chance(0.5), threads_for(seed));
+        options.skipped.extend(Pass::ALL.iter().filter(|_| case.chance(0.3)));
+        options.threads = threads_for(seed);
         match check(&case, &options, &format!("seed {seed}")) {
             Ok(()) => (computed, nodes) = (computed + 1, nodes + case.nodes.len()),
             Err(Error::IndexOutOfRange { .. }) if case.has_bad_index => {}

@@ -36,6 +36,11 @@ impl Bytes {
         }
     }
 
+    /// Whether they are part of the program.
+    pub fn is_static(&self) -> bool {
+        matches!(self.storage, Storage::Held(Cow::Borrowed(_)))
+    }
+
     /// Takes pages that have been copied out of the process's resident memory.
     #[cfg_attr(not(unix), allow(unused_variables))]
     pub fn release(&self, range: ops::Range<usize>) {

@@ -10,6 +10,9 @@ use ggshape_sys::*;
 use std::{ops::Range, ptr, sync::Arc};
 use tinyvec::ArrayVec;
 
+/// The most that a custom op can have.
+pub(crate) const MAX_SOURCES: usize = GGML_MAX_SRC as usize - 1;
+
 /// Sizes in ggml's order: the innermost axis first.
 pub(crate) type Extent = [usize; 4];
 
@@ -19,7 +22,7 @@ pub(crate) struct Tensor(pub usize);
 
 struct Header {
     raw: *mut ggml_tensor,
-    sources: ArrayVec<[Tensor; 6]>,
+    sources: ArrayVec<[Tensor; MAX_SOURCES]>,
     /// The tensor whose memory this one is: itself, unless it is a view.
     owner: Tensor,
 }
@@ -70,8 +73,9 @@ impl Context {
             // SAFETY: this takes no arguments.
             self.pools.push(HeaderPool::new(HEADERS_PER_POOL * unsafe { ggml_tensor_overhead() }));
         }
-        let pointers: Vec<_> = sources.iter().map(|&source| self.raw(source)).collect();
-        let raw = make(self.pools[id.0 / HEADERS_PER_POOL].0, &pointers);
+        let mut pointers = [ptr::null_mut(); MAX_SOURCES];
+        pointers.iter_mut().zip(sources).for_each(|(pointer, &source)| *pointer = self.raw(source));
+        let raw = make(self.pools[id.0 / HEADERS_PER_POOL].0, &pointers[..sources.len()]);
         // SAFETY: ggml has just made this header.
         let viewed = unsafe { (*raw).view_src };
         let mut owners = sources.iter().map(|&source| self.owner(source));
@@ -114,6 +118,14 @@ impl Context {
     pub fn footprint(&self, tensor: Tensor, kind: BufferType) -> usize {
         // SAFETY: both are alive.
         kind.padded(unsafe { ggml_backend_buft_get_alloc_size(kind.raw, self.raw(tensor)) })
+    }
+
+    /// Whether it takes any work, as a leaf or a view does not.
+    pub fn is_computed(&self, tensor: Tensor) -> bool {
+        !matches!(
+            self.header(tensor).op,
+            GGML_OP_NONE | GGML_OP_RESHAPE | GGML_OP_VIEW | GGML_OP_PERMUTE
+        )
     }
 
     /// Whether the op's result may overwrite its first source.
@@ -197,6 +209,16 @@ impl Context {
         let raw = self.bound(tensor, bytes.len());
         // SAFETY: the range lies within the bound tensor.
         unsafe { ggml_backend_tensor_get(raw, bytes.as_mut_ptr().cast(), 0, bytes.len()) };
+    }
+
+    /// Copies a dense tensor to a place on the same device.
+    pub fn copy_to(&self, tensor: Tensor, buffer: &Arc<Buffer>, offset: usize) -> Result<()> {
+        let mut other = Self::default();
+        let copy = other.leaf(self.header(tensor).type_, self.extent(tensor));
+        other.bind(copy, buffer, offset)?;
+        // SAFETY: both are bound, and have one layout.
+        unsafe { ggml_backend_tensor_copy(self.bound(tensor, 0), other.raw(copy)) };
+        Ok(())
     }
 
     pub fn zero(&mut self, tensor: Tensor, bytes: Range<usize>) {

@@ -39,6 +39,10 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
+    pub fn index(self) -> usize {
+        self.index
+    }
+
     pub fn count(self) -> usize {
         self.count
     }
@@ -98,13 +102,19 @@ impl<'a, T: Pod> Shared<'a, T> {
         self.start.wrapping_add(offset)
     }
 
+    /// The start of a range that is in bounds.
+    #[inline(always)]
+    pub fn pointer(self, offset: usize, len: usize) -> *mut T {
+        assert!(offset + len <= self.len);
+        self.start.wrapping_add(offset)
+    }
+
     /// # Safety
     /// Nothing else may use these elements while the slice lives.
     #[inline(always)]
     pub unsafe fn part(self, offset: usize, len: usize) -> &'a mut [T] {
-        assert!(offset + len <= self.len);
         // SAFETY: the range is in bounds, and the caller has it alone.
-        unsafe { slice::from_raw_parts_mut(self.start.add(offset), len) }
+        unsafe { slice::from_raw_parts_mut(self.pointer(offset, len), len) }
     }
 }
 
@@ -121,17 +131,13 @@ pub(super) struct Alarm {
 }
 
 impl Alarm {
-    /// ggml's abort callback, which it calls after each node.
-    ///
-    /// # Safety
-    /// `alarm` points to an `Alarm`.
-    pub unsafe extern "C" fn should_stop(alarm: *mut c_void) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { &*alarm.cast::<Self>() }.is_raised.load(Ordering::Relaxed)
+    pub fn is_raised(&self) -> bool {
+        self.is_raised.load(Ordering::Relaxed)
     }
 
     pub fn take(&self) -> Option<Error> {
-        self.is_raised.swap(false, Ordering::Relaxed).then(|| self.failure.lock().ok()?.take())?
+        let was_raised = self.is_raised() && self.is_raised.swap(false, Ordering::Relaxed);
+        was_raised.then(|| self.failure.lock().ok()?.take())?
     }
 }
 

@@ -10,7 +10,7 @@ mod pool;
 mod weight_type;
 
 pub(crate) use buffer::{Buffer, BufferType};
-pub(crate) use context::{Context, Extent, Tensor};
+pub(crate) use context::{Context, Extent, MAX_SOURCES, Tensor};
 pub(crate) use custom::{Kernel, Operands, Shared, Worker};
 pub use device::Device;
 pub(crate) use executor::{Executor, Schedule};

@@ -1,6 +1,6 @@
 use crate::{Error, Result};
 use ggshape_sys::*;
-use std::{borrow::Cow, fmt, ptr, str::FromStr};
+use std::{fmt, ptr, str::FromStr};
 
 /// How a weight's values are stored: floats, or any of ggml's quantised types.
 ///
@@ -75,14 +75,27 @@ impl WeightType {
     /// The values of whole blocks.
     pub(crate) fn decode(self, blocks: &[u8]) -> Vec<f32> {
         let mut values = vec![0.0; blocks.len() / self.block_bytes() * self.block_len()];
-        let Some(to_float) = self.traits().to_float else {
-            bytemuck::cast_slice_mut(&mut values).copy_from_slice(blocks);
-            return values;
-        };
-        let blocks = aligned(blocks);
-        // SAFETY: the blocks are aligned, and `values` has room for all that they hold.
-        unsafe { to_float(blocks.as_ptr().cast(), values.as_mut_ptr(), values.len() as i64) };
+        self.decode_into(blocks, &mut values);
         values
+    }
+
+    /// It allocates nothing if the blocks are aligned.
+    pub(crate) fn decode_into(self, blocks: &[u8], values: &mut [f32]) {
+        assert!(
+            blocks.len() == self.row_bytes(values.len())
+                && values.len().is_multiple_of(self.block_len())
+        );
+        let Some(to_float) = self.traits().to_float else {
+            return bytemuck::cast_slice_mut(values).copy_from_slice(blocks);
+        };
+        let copy: Vec<u32>;
+        let mut start = blocks.as_ptr().cast::<u32>();
+        if !start.is_aligned() {
+            copy = bytemuck::pod_collect_to_vec(blocks);
+            start = copy.as_ptr();
+        }
+        // SAFETY: the blocks are aligned, and `values` has room for all that they hold.
+        unsafe { to_float(start.cast(), values.as_mut_ptr(), values.len() as i64) };
     }
 
     /// Rows of `width` values in this type. Nothing, if it cannot hold them.
@@ -107,12 +120,6 @@ impl WeightType {
         // SAFETY: the number is below the count of types, and the table is static.
         unsafe { &*ggml_get_type_traits(self.0) }
     }
-}
-
-/// The bytes at an address that suits any block.
-fn aligned(bytes: &[u8]) -> Cow<'_, [u32]> {
-    bytemuck::try_cast_slice(bytes)
-        .map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Cow::from)
 }
 
 impl FromStr for WeightType {

@@ -1,10 +1,12 @@
 //! The graph: plain data, valid by construction, built without calling ggml.
 
 mod cost;
+mod native;
 mod op;
 mod payload;
 mod rules;
 
+pub(crate) use native::{Convolution, Method, Native};
 pub use op::{Binary, Comparison, Op, Pairing, Pool, Scoring, Unary, Window};
 pub use payload::{Constant, Custom};
 pub use rules::MAX_ELEMENTS;
@@ -101,10 +103,11 @@ impl Graph {
 
     /// Checks an op against its operands and adds it.
     pub fn push(&mut self, op: Op, inputs: &[NodeId], origin: Origin) -> Result<NodeId> {
-        let operands: Vec<&Node> = inputs.iter().map(|&id| self.node(id)).collect();
-        let (shape, element) = match rules::check(&op, &operands, &self.manifest) {
+        let (shape, element) = match self.check(&op, inputs) {
             Ok(result) => result,
-            Err(rule) => return Err(refusal(&op, &operands, rule, origin)),
+            Err(rule) => {
+                return Err(refusal(&op, inputs.iter().map(|&id| self.node(id)), rule, origin));
+            }
         };
 
         let id = NodeId(self.nodes.len());
@@ -125,14 +128,14 @@ impl Graph {
                         "a call advances one context once, but {} of {} positions were taken before these {count} of {capacity}",
                         agreed.count, agreed.capacity
                     );
-                    return Err(refusal(&op, &[], rule, origin));
+                    return Err(refusal(&op, [], rule, origin));
                 } else if first != id {
                     return Ok(first);
                 }
             }
             Op::Attend(StateId(cache), _) if !self.appended_caches.insert(cache) => {
                 let rule = "a KV cache takes one set of keys in a call; give each use its own";
-                return Err(refusal(&op, &[], rule.into(), origin));
+                return Err(refusal(&op, [], rule.into(), origin));
             }
             _ => {}
         }
@@ -147,6 +150,20 @@ impl Graph {
         self.outputs.push(id);
     }
 
+    /// An op's result, or the rule that its operands break.
+    pub(crate) fn check(&self, op: &Op, inputs: &[NodeId]) -> Result<(Shape, Element), String> {
+        let Some(&first) = inputs.first() else { return rules::check(op, &[], &self.manifest) };
+        let mut room = [self.node(first); MAX_OPERANDS];
+        let operands = room.get_mut(..inputs.len()).ok_or("it does not take these operands")?;
+        operands.iter_mut().zip(inputs).for_each(|(operand, &id)| *operand = self.node(id));
+        rules::check(op, operands, &self.manifest)
+    }
+
+    /// The nodes that outlast the call.
+    pub(crate) fn roots(&self) -> impl Iterator<Item = NodeId> {
+        self.outputs.iter().chain(self.writes.values()).copied()
+    }
+
     /// A cache that skipped a call would have a gap, which later calls would attend to.
     pub(crate) fn check_caches_keep_pace(&self) -> Result<()> {
         let is_cache = |state: &&StateDecl| matches!(state, StateDecl::KvCache { .. });
@@ -158,15 +175,21 @@ impl Graph {
                     "a call that takes positions must append to every KV cache, but it uses {} of {caches}",
                     self.appended_caches.len()
                 );
-                Err(refusal(op, &[], rule, origin.clone()))
+                Err(refusal(op, [], rule, origin.clone()))
             }
             _ => Ok(()),
         }
     }
 }
 
-fn refusal(op: &Op, operands: &[&Node], rule: String, origin: Origin) -> Error {
-    let shapes: Vec<String> = operands.iter().map(|node| format!("{:?}", node.shape)).collect();
+fn refusal<'a>(
+    op: &Op,
+    operands: impl IntoIterator<Item = &'a Node>,
+    rule: String,
+    origin: Origin,
+) -> Error {
+    let shapes: Vec<String> =
+        operands.into_iter().map(|node| format!("{:?}", node.shape)).collect();
     let problem =
         if shapes.is_empty() { rule } else { format!("{rule}; given {}", shapes.join(" and ")) };
     Error::Op { op: op.name(), problem, origin }

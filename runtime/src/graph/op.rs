@@ -1,4 +1,4 @@
-use super::{Constant, Custom};
+use super::{Constant, Custom, Native};
 use crate::{Element, Shape, StateId, WeightId};
 
 /// A primitive operation. Each variant's text lists its operands.
@@ -24,8 +24,6 @@ pub enum Op {
     Unary(Unary),
     /// `a ∘ b`. Aligned at the last axis, each axis of `b` is that of `a`, or 1, or absent.
     Binary(Binary),
-    /// `f(gate) * up`. A pass makes it from that plain form.
-    Gated(Unary),
     /// The index 1 where `a ∘ b` holds, and 0 elsewhere. `b` is as for [`Op::Binary`].
     Compare(Comparison),
     /// Where `mask` is 1, `a`, and elsewhere `b`. All three have one shape.
@@ -87,6 +85,9 @@ pub enum Op {
 
     /// The user's code, on up to six operands.
     Custom(Custom),
+    /// What only a pass can make.
+    #[doc(hidden)]
+    Native(Native),
 }
 
 /// A function of one value.
@@ -212,7 +213,7 @@ impl Op {
             Self::ReadState(_) | Self::WriteState(_) => "state",
             Self::Positions { .. } => "positions",
             Self::Unary(Unary::Clamp { .. }) => "clamp",
-            Self::Unary(_) | Self::Gated(_) => "element-wise op",
+            Self::Unary(_) => "element-wise op",
             Self::Binary(Binary::Add) => "add",
             Self::Binary(Binary::Sub) => "sub",
             Self::Binary(Binary::Mul) => "mul",
@@ -240,6 +241,7 @@ impl Op {
             Self::Rope { .. } => "rope",
             Self::Attention(_) | Self::Attend(..) => "attention",
             Self::Custom(_) => "custom op",
+            Self::Native(op) => op.name(),
         }
     }
 }

@@ -20,32 +20,44 @@ impl Activation {
     }
 
     #[inline(always)]
-    pub fn apply<I: Isa>(self, isa: I, x: I::F32) -> I::F32 {
+    pub fn apply<I: Isa, const V: usize>(&self, isa: I, values: &mut [I::F32; V]) {
         let f = isa.f32();
+        macro_rules! each {
+            ($x:ident => $result:expr) => {
+                for value in values {
+                    let $x = *value;
+                    *value = $result;
+                }
+            };
+        }
         // A comparison with NaN is false, so each `select` keeps it.
         match self.0 {
-            Unary::Affine { scale, shift } => f.mul_add(x, f.splat(scale), f.splat(shift)),
-            Unary::Abs => f.abs(x),
-            Unary::Clamp { min, max } => {
+            Unary::Affine { scale, shift } => {
+                each!(x => f.mul_add(x, f.splat(scale), f.splat(shift)))
+            }
+            Unary::Abs => each!(x => f.abs(x)),
+            Unary::Clamp { min, max } => each!(x => {
                 let raised = f.select(f.splat(min), x, f.lt(x, f.splat(min)));
                 f.select(f.splat(max), raised, f.gt(x, f.splat(max)))
+            }),
+            Unary::Relu => each!(x => f.select(f.zero(), x, f.lt(x, f.zero()))),
+            Unary::LeakyRelu { slope } => {
+                each!(x => f.select(f.mul(x, f.splat(slope)), x, f.lt(x, f.zero())))
             }
-            Unary::Relu => f.select(f.zero(), x, f.lt(x, f.zero())),
-            Unary::LeakyRelu { slope } => f.select(f.mul(x, f.splat(slope)), x, f.lt(x, f.zero())),
-            Unary::Exp => Exp::apply(isa, x),
-            Unary::Tanh => f.select(Tanh::apply(isa, x), x, f.eq(x, x)),
-            Unary::Sigmoid => times_sigmoid(isa, f.one(), x),
-            Unary::Silu => times_sigmoid(isa, x, x),
-            Unary::GeluQuick => times_sigmoid(isa, x, f.mul(x, f.splat(1.702))),
-            Unary::GeluTanh => {
+            Unary::Exp => each!(x => Exp::apply(isa, x)),
+            Unary::Tanh => each!(x => f.select(Tanh::apply(isa, x), x, f.eq(x, x))),
+            Unary::Sigmoid => each!(x => times_sigmoid(isa, f.one(), x)),
+            Unary::Silu => each!(x => times_sigmoid(isa, x, x)),
+            Unary::GeluQuick => each!(x => times_sigmoid(isa, x, f.mul(x, f.splat(1.702)))),
+            Unary::GeluTanh => each!(x => {
                 let slope = 2.0 * FRAC_2_PI.sqrt();
                 let factor = f.mul_add(f.mul(x, x), f.splat(slope * 0.044715), f.splat(slope));
                 times_sigmoid(isa, x, f.mul(x, factor))
-            }
-            Unary::GeluErf => {
+            }),
+            Unary::GeluErf => each!(x => {
                 let erf = Erf::apply(isa, f.mul(x, f.splat(FRAC_1_SQRT_2)));
                 f.mul(x, f.mul_add(erf, f.splat(0.5), f.splat(0.5)))
-            }
+            }),
             _ => unreachable!("`new` takes no other"),
         }
     }

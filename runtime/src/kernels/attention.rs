@@ -2,12 +2,11 @@
 //!
 //! The queries that share a KV head go through it together, so it is read once for the group. With a
 //! lasting cache, the kernel reads how far it is filled from the positions, so one graph serves them all.
-#![allow(clippy::needless_range_loop, reason = "indexed tiles unroll into registers")]
 
 use super::{
     TiledCache,
     kv_cache::{KEYS, MAX_VALUE_DIM},
-    level::Vectorised,
+    level::{Call, Vectorised},
     tiles::{Product, RunningSoftmax},
     with_tile_height,
 };
@@ -241,13 +240,13 @@ fn share(weight: f32, total: f32) -> f32 {
 
 impl Kernel for Attention {
     fn run(&self, operands: Operands, worker: Worker) {
-        self.cache.level.run(self, operands, worker);
+        self.cache.level.run(self, (operands, worker));
     }
 }
 
-impl Vectorised for Attention {
+impl Vectorised<Call<'_>> for Attention {
     #[inline(always)]
-    fn run_with<I: Isa>(&self, isa: I, operands: Operands, worker: Worker) {
+    fn run_with<I: Isa>(&self, isa: I, (operands, worker): Call) {
         let (tiles, mut mixed) = (self.tiles(), [[0.0; MAX_VALUE_DIM]; QUERIES]);
         for job in worker.turns(self.cache.batch * self.cache.heads * tiles * self.parts) {
             let (tile, part) = (job / self.parts, job % self.parts);

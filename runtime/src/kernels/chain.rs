@@ -1,162 +1,148 @@
-//! A run of element-wise ops, perhaps after a norm, in one pass over memory.
+//! A kernel, and the element-wise ops that follow it while its results are still in the cache.
 
-use super::{Activation, Level, level::Vectorised, load, store};
+use super::{
+    Activation, Level,
+    steps::{Finish, Spread, Step},
+};
 use crate::{
     Binary, Shape,
-    ggml::{Kernel, Operands, Worker},
-};
-use rten_simd::{
-    Isa,
-    ops::{BitOps, FloatOps, NumOps},
+    ggml::{Kernel, MAX_SOURCES, Operands, Worker},
 };
 
-/// Elements that stay in the nearest cache while each step passes over them.
-const CHUNK: usize = 1024;
+/// What starts a chain. Its result is seen as a matrix.
+pub trait Head: Send + Sync + 'static {
+    /// The matrix's columns.
+    fn width(&self) -> usize;
 
-/// Sources: the values, and then one operand for each [`Step::Combine`].
+    /// Whether any divisor of the width serves as well.
+    fn is_flexible(&self) -> bool {
+        false
+    }
+
+    /// The floats of working memory that each thread needs.
+    fn scratch(&self) -> usize {
+        0
+    }
+
+    /// It passes every part of its result to `finish`, once.
+    fn run(&self, operands: Operands, worker: Worker, scratch: &mut [f32], finish: &Finish);
+}
+
+/// How an operand is stretched: the runs of the result's axes that it has too, innermost first. Each is
+/// given as the elements in one step of it, and in all its steps.
+#[derive(Clone, Copy)]
+pub struct Stretch([Option<[usize; 2]>; 2]);
+
+impl Stretch {
+    /// Nothing, with more than two runs.
+    pub fn new(shape: Shape, operand: Shape) -> Option<Self> {
+        let (mut runs, mut step) = ([None; 2], 1);
+        for (&size, &own) in shape.iter().rev().zip(operand.iter().rev()) {
+            if own > 1 {
+                let run = runs
+                    .iter_mut()
+                    .find(|run| run.is_none_or(|[_, end]: [usize; 2]| end == step))?;
+                run.get_or_insert([step; 2])[1] = step * size;
+            }
+            step *= size;
+        }
+        Some(Self(runs))
+    }
+
+    /// The longest row over which the operand either stands still or keeps step.
+    fn widest(self) -> usize {
+        self.0[0].map_or(usize::MAX, |[start, end]| if start == 1 { end } else { start })
+    }
+
+    fn spread(self, width: usize) -> Option<Spread> {
+        let (is_wide, down) = match self.0 {
+            [Some([1, end]), outer] if end == width => (true, outer),
+            [Some([1, end]), None] if end.is_multiple_of(width) => (true, Some([width, end])),
+            [Some([1, _]), _] | [_, Some(_)] => return None,
+            [only, None] => (false, only),
+        };
+        let [start, end] = down.unwrap_or([width; 2]);
+        start.is_multiple_of(width).then_some(Spread {
+            is_wide,
+            repeats: start / width,
+            rows: end / start,
+        })
+    }
+}
+
+/// Sources: the head's, one for each step that combines, and any scratch.
 pub struct Chain {
-    pub level: Level,
-    pub norm: Option<Norm>,
-    pub steps: Vec<Step>,
+    level: Level,
+    head: Box<dyn Head>,
+    width: usize,
+    steps: Vec<Step>,
+    /// Each step that combines, with how its operand is stretched.
+    stretches: Vec<(usize, Stretch)>,
+    sources: usize,
 }
 
-#[derive(Clone, Copy)]
-pub struct Norm {
-    pub width: usize,
-    pub eps: f32,
-    pub centred: bool,
-}
+impl Chain {
+    /// Bounds what one kernel interprets.
+    const MOST_STEPS: usize = 16;
 
-#[derive(Clone, Copy)]
-pub enum Step {
-    Apply(Activation),
-    /// Each of the operand's values serves `run` elements in a row, and then it starts again.
-    Combine {
-        function: Binary,
-        run: usize,
-    },
-}
+    pub fn new(level: Level, head: impl Head, sources: usize) -> Self {
+        Self {
+            level,
+            width: head.width(),
+            head: Box::new(head),
+            steps: Vec::new(),
+            stretches: Vec::new(),
+            sources,
+        }
+    }
 
-impl Step {
-    /// Nothing, if the operand is stretched between two of its own axes.
-    pub fn combine(function: Binary, shape: Shape, operand: Shape) -> Option<Self> {
-        let stretched = operand.iter().rev().take_while(|&&size| size == 1).count();
-        let own = &operand[operand
-            .iter()
-            .take_while(|&&size| size == 1)
-            .count()
-            .min(operand.len() - stretched)..];
-        let (lead, inner) = shape.split_at(shape.len() - stretched);
-        let run = if operand.elements() == 1 { shape.elements() } else { inner.iter().product() };
-        lead.ends_with(&own[..own.len() - stretched]).then_some(Self::Combine { function, run })
+    /// Says whether there was room.
+    pub fn push_function(&mut self, function: Activation) -> bool {
+        let has_room = self.steps.len() < Self::MOST_STEPS;
+        self.steps.extend(has_room.then_some(Step::Apply(function)));
+        has_room
+    }
+
+    /// Says whether the next source could be taken as this step's operand.
+    pub fn push_operand(&mut self, function: Binary, stretch: Stretch) -> bool {
+        let width =
+            if self.head.is_flexible() { self.width.min(stretch.widest()) } else { self.width };
+        let fits = self.steps.len() < Self::MOST_STEPS
+            && self.sources + 1 < MAX_SOURCES
+            && self.width.is_multiple_of(width)
+            && self.stretches.iter().all(|(_, earlier)| earlier.spread(width).is_some());
+        let Some(spread) = stretch.spread(width).filter(|_| fits) else { return false };
+        for &(index, earlier) in &self.stretches {
+            if let (Step::Combine { spread, .. }, Some(new)) =
+                (&mut self.steps[index], earlier.spread(width))
+            {
+                *spread = new;
+            }
+        }
+        self.stretches.push((self.steps.len(), stretch));
+        self.steps.push(Step::Combine { function, source: self.sources, spread });
+        (self.width, self.sources) = (width, self.sources + 1);
+        true
+    }
+
+    /// The floats of scratch for each thread, in whole cache lines.
+    pub fn scratch(&self) -> usize {
+        self.head.scratch().next_multiple_of(16)
     }
 }
 
 impl Kernel for Chain {
     fn run(&self, operands: Operands, worker: Worker) {
-        self.level.run(self, operands, worker);
+        let scratch = match self.scratch() {
+            0 => &mut [],
+            // SAFETY: each worker has its own part.
+            len => unsafe { operands.state(self.sources).part(worker.index() * len, len) },
+        };
+        self.head.run(
+            operands,
+            worker,
+            scratch,
+            &Finish::new(self.level, &self.steps, self.width, operands),
+        );
     }
-}
-
-impl Vectorised for Chain {
-    #[inline(always)]
-    fn run_with<I: Isa>(&self, isa: I, operands: Operands, worker: Worker) {
-        let (f, all) = (isa.f32(), operands.input::<f32>(0));
-        // A short tensor is still shared out, in whole cache lines.
-        let width = self
-            .norm
-            .map_or(CHUNK.min(all.len().div_ceil(2).next_multiple_of(16)), |norm| norm.width);
-        for row in worker.share(all.len().div_ceil(width)) {
-            let values = &all[row * width..all.len().min((row + 1) * width)];
-            let (mean, scale) =
-                if let Some(norm) = self.norm { norm.measure(isa, values) } else { (0.0, 1.0) };
-            for (values, start) in values.chunks(CHUNK).zip((row * width..).step_by(CHUNK)) {
-                // SAFETY: this row is in this worker's share.
-                let results = unsafe { operands.output::<f32>().part(start, values.len()) };
-                for (result, value) in results.iter_mut().zip(values) {
-                    *result = (value - mean) * scale;
-                }
-                let mut source = 0;
-                for &step in &self.steps {
-                    match step {
-                        Step::Apply(function) => {
-                            for results in results.chunks_mut(f.len()) {
-                                store(f, function.apply(isa, load(f, results)), results);
-                            }
-                        }
-                        Step::Combine { function, run } => {
-                            source += 1;
-                            combine(isa, function, results, start, operands.input(source), run);
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn combine<I: Isa>(
-    isa: I,
-    function: Binary,
-    mut results: &mut [f32],
-    start: usize,
-    operand: &[f32],
-    run: usize,
-) {
-    let f = isa.f32();
-    let (mut at, mut done) = (start / run % operand.len(), start % run);
-    while !results.is_empty() {
-        let len = results.len().min(if run == 1 { operand.len() - at } else { run - done });
-        let (span, rest) = results.split_at_mut(len);
-        for (results, lane) in span.chunks_mut(f.len()).zip((at..).step_by(f.len())) {
-            let (a, b) = (
-                load(f, results),
-                if run == 1 { load(f, &operand[lane..]) } else { f.splat(operand[at]) },
-            );
-            let combined = match function {
-                Binary::Add => f.add(a, b),
-                Binary::Sub => f.sub(a, b),
-                Binary::Mul => f.mul(a, b),
-                Binary::Div => f.div(a, b),
-            };
-            store(f, combined, results);
-        }
-        (results, done, at) =
-            (rest, 0, if run == 1 || at + 1 == operand.len() { 0 } else { at + 1 });
-    }
-}
-
-impl Norm {
-    /// What to take from each value of a row, and what to multiply it by then.
-    #[inline(always)]
-    fn measure<I: Isa>(self, isa: I, row: &[f32]) -> (f32, f32) {
-        let mean = if self.centred { average::<I, false>(isa, row, 0.0) } else { 0.0 };
-        (mean, (average::<I, true>(isa, row, mean) + self.eps).sqrt().recip())
-    }
-}
-
-/// The mean of the values' distances from `centre`, or of their squares. Chunks add up in f64, as a
-/// group norm's row can have millions of values.
-#[inline(always)]
-fn average<I: Isa, const SQUARED: bool>(isa: I, row: &[f32], centre: f32) -> f32 {
-    let (f, mut total) = (isa.f32(), 0.0);
-    for chunk in row.chunks(CHUNK) {
-        let (mut sums, pairs) = ([f.zero(); 2], chunk.chunks_exact(2 * f.len()));
-        for value in pairs.remainder() {
-            total += f64::from(value - centre).powi(if SQUARED { 2 } else { 1 });
-        }
-        for pair in pairs {
-            for (sum, values) in sums.iter_mut().zip(f.load_many::<2>(pair)) {
-                let distance = f.sub(values, f.splat(centre));
-                *sum = if SQUARED {
-                    f.mul_add(distance, distance, *sum)
-                } else {
-                    f.add(distance, *sum)
-                };
-            }
-        }
-        total += f64::from(f.sum(f.add(sums[0], sums[1])));
-    }
-    (total / row.len() as f64) as f32
 }

@@ -1,43 +1,58 @@
 //! CPU kernels in Rust. Each is written once over `rten-simd`'s vectors, and runs at the widest
 //! instruction set that the CPU has, whatever the build's target.
 //!
-//! Everything that a kernel calls is `#[inline(always)]`: a function that is not inlined is compiled
-//! without the instruction set, and is many times slower.
+//! Everything that vectorised code calls is `#[inline(always)]`: a function that is not inlined is
+//! compiled without the instruction set, and is many times slower.
+#![allow(clippy::needless_range_loop, reason = "indexed tiles unroll into registers")]
 
 mod activation;
 mod attention;
+mod band;
 mod byte_dot;
+mod byte_formats;
+mod byte_tile;
 mod chain;
-mod conv;
 mod copy;
-mod float_matmul;
-mod gemm;
+mod dot_matmul;
+mod float_tile;
 mod kv_cache;
 mod level;
-mod panel_matmul;
+mod norm;
 mod panels;
-mod pool;
+mod patches;
+mod product;
+mod quantise;
 mod rope;
+mod slide;
+mod steps;
 mod tiles;
 mod user;
+mod winograd;
 
 pub use activation::Activation;
 pub use attention::{Attention, Bias, MergeAttention};
-pub use chain::{Chain, Norm, Step};
-pub use conv::Conv;
+pub use chain::{Chain, Head, Stretch};
 pub use copy::StridedCopy;
-pub use float_matmul::FloatMatMul;
+pub use dot_matmul::DotMatMul;
 pub use kv_cache::{Store, TiledCache};
 pub use level::Level;
-pub use panel_matmul::{PanelMatMul, QuantiseRows};
-pub use panels::{PanelLookup, Panels};
-pub use pool::Pooling;
+pub use norm::{ChannelMoments, GroupMoments, Norm, Values};
+pub use panels::{Pack, PanelLookup, Panels};
+pub use patches::Patches;
+pub use product::Product;
+pub use quantise::Quantise;
 pub use rope::{Rotate, RotationTable};
+pub use slide::Slide;
 pub use user::UserOp;
+pub use winograd::{Winograd, WinogradFilters};
 
 use crate::ggml::Worker;
 use rten_simd::ops::BitOps;
 use std::ops::Range;
+
+/// The most rows in a tile of any kernel.
+const TILE: usize = 6;
+const CACHE_LINE: usize = 64;
 
 /// The first vector of a slice, with zeros past its end.
 #[inline(always)]
@@ -58,51 +73,38 @@ fn store<F: BitOps<f32>>(floats: F, vector: F::Simd, values: &mut [f32]) {
     }
 }
 
-/// A worker's share of a product, as runs of tokens against panels of weights.
-///
-/// The tokens of a run stay in the cache while the panels pass. With many tokens, a worker keeps to
-/// its own, which are also the ones that it wrote.
+/// The `index`th of `count` even runs of `0..len`, which start at multiples of `unit`.
 #[inline(always)]
-fn product_jobs(
+fn run(len: usize, unit: usize, index: usize, count: usize) -> Range<usize> {
+    let start = |index: usize| len.min(len.div_ceil(unit) * index / count * unit);
+    start(index)..start(index + 1)
+}
+
+/// A worker's share of a grid of jobs, row by row: each row's number, and its columns.
+#[inline(always)]
+fn share_grid(
     worker: Worker,
-    tokens: usize,
-    panels: usize,
-) -> impl Iterator<Item = (Range<usize>, usize)> {
-    const MOST_TOKENS: usize = 96;
-    /// A multiple of every kernel's tile.
-    const TILE: usize = 6;
-    let runs = tokens.div_ceil(MOST_TOKENS);
-    let tiles = tokens.div_ceil(TILE);
-    worker.share(runs * panels).map(move |job| {
-        let [start, end] = [0, 1].map(|next| tiles * (job / panels + next) / runs * TILE);
-        (start..end.min(tokens), job % panels)
-    })
+    rows: usize,
+    columns: usize,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let Range { start, end } = worker.share(rows * columns);
+    let own = move |first: usize| start.max(first) - first..columns.min(end - first);
+    (start / columns..end.div_ceil(columns))
+        .map(move |row| (row, own(row * columns)))
+        .filter(|(_, own)| !own.is_empty())
 }
 
 /// Expands to `$body` with the constant `$name` equal to `$count`, which is from 1 to 6.
 macro_rules! with_tile_height {
     ($name:ident = $count:expr => $body:expr) => {
+        with_tile_height!($name = $count => $body; 1 2 3 4 5)
+    };
+    ($name:ident = $count:expr => $body:expr; $($height:literal)*) => {
         match $count {
-            1 => {
-                const $name: usize = 1;
+            $($height => {
+                const $name: usize = $height;
                 $body
-            }
-            2 => {
-                const $name: usize = 2;
-                $body
-            }
-            3 => {
-                const $name: usize = 3;
-                $body
-            }
-            4 => {
-                const $name: usize = 4;
-                $body
-            }
-            5 => {
-                const $name: usize = 5;
-                $body
-            }
+            })*
             _ => {
                 const $name: usize = 6;
                 $body

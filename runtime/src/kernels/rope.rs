@@ -1,6 +1,9 @@
 //! Rotary positions. The sines and cosines are worked out once a call, where ggml does so in every layer.
 
-use super::{Level, level::Vectorised};
+use super::{
+    Level,
+    level::{Call, Vectorised},
+};
 use crate::{
     Pairing,
     ggml::{Kernel, Operands, Worker},
@@ -36,13 +39,13 @@ pub struct Rotate {
 
 impl Kernel for Rotate {
     fn run(&self, operands: Operands, worker: Worker) {
-        self.level.run(self, operands, worker);
+        self.level.run(self, (operands, worker));
     }
 }
 
-impl Vectorised for Rotate {
+impl Vectorised<Call<'_>> for Rotate {
     #[inline(always)]
-    fn run_with<I: Isa>(&self, _: I, operands: Operands, worker: Worker) {
+    fn run_with<I: Isa>(&self, _: I, (operands, worker): Call) {
         let Self { scale, heads, dim, pairs, .. } = *self;
         let (all, table) = (operands.input::<f32>(0), operands.input::<f32>(1));
         for row in worker.share(all.len() / dim) {

@@ -1,5 +1,4 @@
-//! The inner loops of attention and convolution.
-#![allow(clippy::needless_range_loop, reason = "indexed tiles unroll into registers")]
+//! The inner loops of attention.
 
 use super::kv_cache::KEYS;
 use rten_simd::{

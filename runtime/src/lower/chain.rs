@@ -1,78 +1,117 @@
-//! Gathers runs of element-wise ops for the Rust kernel that does them in one pass.
+//! Gathers element-wise ops into the Rust kernel before them.
 
 use super::{Lowering, extent};
 use crate::{
-    Binary, Node, NodeId, Op,
+    Binary, NodeId, Op, Pass,
     ggml::Tensor,
-    graph::MAX_OPERANDS,
-    kernels::{Activation, Chain, Norm, Step},
+    kernels::{Activation, Chain, Head, Level, Norm, Stretch, Values},
 };
 use ggshape_sys::GGML_TYPE_F32;
 
-/// A chain that the next op may still add to, with its sources.
-pub(super) type OpenChain = (Chain, Vec<Tensor>);
+/// A chain that the next op may still add to.
+pub(super) struct OpenChain {
+    chain: Chain,
+    sources: Vec<Tensor>,
+    /// The node that it started with.
+    first: NodeId,
+}
+
+impl OpenChain {
+    pub fn new(level: Level, first: NodeId, head: impl Head, sources: &[Tensor]) -> Box<Self> {
+        Box::new(Self {
+            chain: Chain::new(level, head, sources.len()),
+            sources: sources.to_vec(),
+            first,
+        })
+    }
+}
 
 impl Lowering<'_> {
     /// Makes a node the end of a chain, if it can be one.
     pub(super) fn chain(&mut self, id: NodeId) -> bool {
-        let node = self.graph.node(id);
-        let Some(chain) = self.extend(node) else { return false };
-        self.open_chains.insert(id, chain);
-        if self.readers[id.0] != 1 || !self.layout.target.has_passes {
+        let Some(level) = self.layout.target.level else { return false };
+        self.open_chains[id.0] = self.extend(level, id).or_else(|| self.start(level, id));
+        let is_chained = self.open_chains[id.0].is_some();
+        if self.readers[id.0] != 1 || !self.layout.target.runs(Pass::Fuse) {
             self.close_chain(id);
         }
-        true
+        is_chained
     }
 
     /// Computes a node here, if its chain is still open.
     pub(super) fn close_chain(&mut self, id: NodeId) {
-        if let Some((chain, sources)) = self.open_chains.remove(&id) {
-            self.tensors[id.0] = self.ggml.custom(
-                chain,
-                &sources,
-                GGML_TYPE_F32,
-                extent(&self.graph.node(id).shape),
+        let Some(open) = self.open_chains[id.0].take() else { return };
+        let OpenChain { chain, mut sources, first } = *open;
+        if chain.scratch() > 0 {
+            sources.push(
+                self.ggml.leaf(GGML_TYPE_F32, [chain.scratch(), self.layout.target.threads, 1, 1]),
             );
+        }
+        self.tensors[id.0] =
+            self.ggml.custom(chain, &sources, GGML_TYPE_F32, extent(&self.graph.node(id).shape));
+        self.end_stage(first);
+    }
+
+    fn start(&mut self, level: Level, id: NodeId) -> Option<Box<OpenChain>> {
+        let node = self.graph.node(id);
+        node.inputs.iter().for_each(|&input| self.close_chain(input));
+        match node.op {
+            Op::Norm { eps, centred } => {
+                let norm = Norm { level, width: node.shape.width(), eps, centred };
+                Some(OpenChain::new(level, id, norm, &self.operands(node)))
+            }
+            Op::Project(weight) => self.project_in_panels(level, id, weight),
+            Op::MatMulTransposed => self.matmul_in_panels(level, id),
+            Op::Native(op) => self.slide_in_rust(level, id, op),
+            _ => None,
         }
     }
 
-    fn extend(&mut self, node: &Node) -> Option<OpenChain> {
-        /// Bounds what one kernel interprets.
-        const MOST_STEPS: usize = 16;
-        let (level, mut flowing, mut other) =
-            (self.layout.target.level?, *node.inputs.first()?, node.inputs.get(1).copied());
-        let combine = |function| Step::combine(function, node.shape, self.graph.node(other?).shape);
-        let (mut norm, mut steps) = (None, Vec::new());
+    fn extend(&mut self, level: Level, id: NodeId) -> Option<Box<OpenChain>> {
+        let node = self.graph.node(id);
+        let mut flowing = *node.inputs.first()?;
         match node.op {
-            Op::Reshape(_) => return self.open_chains.remove(&flowing),
-            Op::Norm { eps, centred } => {
-                norm = Some(Norm { width: node.shape.width(), eps, centred })
+            Op::Reshape(_) => self.open_chains[flowing.0].take(),
+            Op::Unary(function) => {
+                let function = Activation::new(function)?;
+                self.push_step(level, id, flowing, |open| open.chain.push_function(function))
             }
-            Op::Unary(function) => steps.push(Step::Apply(Activation::new(function)?)),
-            Op::Gated(function) => {
-                steps.extend([Step::Apply(Activation::new(function)?), combine(Binary::Mul)?])
+            Op::Binary(function) => {
+                let mut other = node.inputs[1];
+                let stretch = Stretch::new(node.shape, self.graph.node(other).shape)?;
+                // In `x + branch`, it is the branch that is under way.
+                if matches!(function, Binary::Add | Binary::Mul)
+                    && self.open_chains[other.0].is_some()
+                    && self.graph.node(other).shape == node.shape
+                {
+                    std::mem::swap(&mut flowing, &mut other);
+                }
+                self.close_chain(other);
+                let operand = self.tensors[other.0];
+                self.push_step(level, id, flowing, |open| {
+                    let fits = open.chain.push_operand(function, stretch);
+                    open.sources.extend(fits.then_some(operand));
+                    fits
+                })
             }
-            Op::Binary(function) => steps.push(combine(function)?),
-            _ => return None,
+            _ => None,
         }
-        // In `x + branch`, it is the branch that is under way.
-        if let (Op::Binary(Binary::Add | Binary::Mul), Some(right)) = (&node.op, &mut other)
-            && self.open_chains.contains_key(right)
-            && self.graph.node(*right).shape == node.shape
-        {
-            std::mem::swap(&mut flowing, right);
+    }
+
+    /// Adds a step to the chain that ends at `flowing` or, if it does not fit there, to a new one.
+    fn push_step(
+        &mut self,
+        level: Level,
+        id: NodeId,
+        flowing: NodeId,
+        push: impl Fn(&mut OpenChain) -> bool,
+    ) -> Option<Box<OpenChain>> {
+        if let Some(open) = self.open_chains[flowing.0].take_if(|open| push(open)) {
+            return Some(open);
         }
-        other.into_iter().for_each(|other| self.close_chain(other));
-        let is_full = |(chain, sources): &OpenChain| {
-            sources.len() == MAX_OPERANDS || chain.steps.len() >= MOST_STEPS
-        };
-        if norm.is_some() || self.open_chains.get(&flowing).is_some_and(is_full) {
-            self.close_chain(flowing);
-        }
-        let new = || (Chain { level, norm, steps: Vec::new() }, vec![self.tensors[flowing.0]]);
-        let (mut chain, mut sources) = self.open_chains.remove(&flowing).unwrap_or_else(new);
-        chain.steps.extend(steps);
-        sources.extend(other.map(|other| self.tensors[other.0]));
-        Some((chain, sources))
+        self.close_chain(flowing);
+        let values = Values(self.graph.node(id).shape.elements());
+        let mut open = OpenChain::new(level, id, values, &[self.tensors[flowing.0]]);
+        push(&mut open).then_some(open)
     }
 }

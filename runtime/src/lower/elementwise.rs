@@ -9,18 +9,7 @@ use ggshape_sys::*;
 use std::f32::consts::FRAC_2_PI;
 
 impl Lowering<'_> {
-    /// `function(x)`, times `up` if there is one.
-    pub(super) fn unary(&mut self, function: Unary, x: Tensor, up: Option<Tensor>) -> Tensor {
-        match (function, up) {
-            (Unary::Silu, Some(up)) => self.ggml.swiglu(x, up),
-            _ => {
-                let y = self.unary_in_ggml(function, x);
-                up.map_or(y, |up| self.ggml.mul(y, up))
-            }
-        }
-    }
-
-    fn unary_in_ggml(&mut self, function: Unary, x: Tensor) -> Tensor {
+    pub(super) fn unary(&mut self, function: Unary, x: Tensor) -> Tensor {
         let ggml = &mut self.ggml;
         match function {
             Unary::Affine { scale, shift } => ggml.affine(x, scale, shift),

@@ -10,22 +10,28 @@ mod elementwise;
 mod image;
 mod layout;
 mod matrix;
+mod native;
 mod reduce;
+mod stages;
 mod state;
 
+pub(crate) use stages::Cost;
 pub(crate) use state::StateLayout;
 
 use crate::{
     Constant, Element, Error, Graph, Node, NodeId, Op, Result, Shape, StateId, WeightId,
+    WeightType,
     blueprint::Layout,
     ggml::{Context, Extent, Tensor},
-    graph::Advance,
-    kernels::{Conv, Pooling, StridedCopy, UserOp},
-    passes,
+    graph::{Advance, MAX_OPERANDS},
+    kernels::{StridedCopy, UserOp},
+    passes::Optimised,
+    profile::Stage,
     weights::Form,
 };
 use ggshape_sys::*;
 use std::collections::HashMap;
+use tinyvec::ArrayVec;
 
 /// A tensor that the host writes or reads.
 pub(crate) struct Port {
@@ -47,7 +53,7 @@ impl PositionsPort {
     }
 }
 
-/// The tensors whose memory or contents come from outside the graph.
+/// What a program has to know of its tensors: above all, whose memory or contents come from outside.
 #[derive(Default)]
 pub(crate) struct Ports {
     pub inputs: Vec<Port>,
@@ -58,13 +64,19 @@ pub(crate) struct Ports {
     pub weights: Vec<(Tensor, usize)>,
     /// Each with its offset in the state buffer.
     pub state: Vec<(Tensor, usize)>,
+    /// Each with the index of its recipe.
+    pub folded: Vec<(Tensor, usize)>,
+    /// Only for a profiler.
+    pub stages: Vec<Stage>,
+    /// Where the writes to state begin.
+    pub commit: usize,
+    pub threads: usize,
 }
 
 /// A tensor that several nodes can use, so it is made once.
 #[derive(PartialEq, Eq, Hash)]
 enum Common {
-    Weight(usize),
-    Quantised(NodeId),
+    Quantised(NodeId, WeightType),
     /// For these positions and frequencies.
     Rotation(NodeId, NodeId),
     /// For this window, and this many heads if they have slopes.
@@ -79,41 +91,34 @@ struct Lowering<'a> {
     ports: Ports,
     tensors: Vec<Tensor>,
     common: HashMap<Common, Tensor>,
-    /// How many nodes read each node. The caller counts as two, as it cannot continue a chain.
-    readers: Vec<usize>,
-    open_chains: HashMap<NodeId, chain::OpenChain>,
+    /// For each placement.
+    weights: Vec<Option<Tensor>>,
+    readers: &'a [usize],
+    open_chains: Vec<Option<Box<chain::OpenChain>>>,
 }
 
 /// Lowers a graph for a call that starts at `position`.
 pub(crate) fn lower(
-    mut graph: Graph,
+    optimised: &Optimised,
     layout: &Layout,
     position: usize,
 ) -> Result<(Context, Ports)> {
-    if !std::sync::Arc::ptr_eq(&graph.manifest, &layout.manifest) {
-        return Err(Error::Input("the graph was built for another model".into()));
-    }
-    graph.check_caches_keep_pace()?;
-    let order = if layout.target.has_passes {
-        passes::optimise(&mut graph)
-    } else {
-        passes::live_nodes(&graph)
-    };
-    let mut readers = vec![0; graph.nodes.len()];
-    order.iter().flat_map(|&id| graph.node(id).inputs).for_each(|input| readers[input.0] += 1);
-    graph.outputs.iter().chain(graph.writes.values()).for_each(|id| readers[id.0] += 2);
+    let Optimised { graph, order, readers, .. } = optimised;
     let mut lowering = Lowering {
-        graph: &graph,
+        graph,
         layout,
         position,
         ggml: Context::default(),
         ports: Ports::default(),
         tensors: vec![Tensor::default(); graph.nodes.len()],
         common: HashMap::new(),
+        weights: vec![None; layout.weights.placements.len()],
         readers,
-        open_chains: HashMap::new(),
+        open_chains: graph.nodes.iter().map(|_| None).collect(),
     };
-    order.into_iter().try_for_each(|id| lowering.add(id))?;
+    order.iter().try_for_each(|&id| lowering.add(id))?;
+    (lowering.ports.commit, lowering.ports.threads) =
+        (lowering.ggml.tensors().len(), lowering.threads_for(order));
     for (&state, &value) in &graph.writes {
         let [destination, _] = lowering.state(StateId(state));
         lowering.ggml.copy_into(lowering.tensors[value.0], destination);
@@ -147,8 +152,9 @@ impl Lowering<'_> {
         }
         node.inputs.iter().for_each(|&input| self.close_chain(input));
         let first_new = self.ggml.tensors().len();
-        let tensor = self.op_in_rust(node).unwrap_or_else(|| self.op(node));
+        let tensor = self.copy_in_rust(node).unwrap_or_else(|| self.op(node));
         self.tensors[id.0] = self.ggml.reshape(tensor, extent(&node.shape));
+        self.end_stage(id);
 
         let mut new_tensors = (first_new..self.ggml.tensors().len()).map(Tensor);
         new_tensors.try_for_each(|tensor| self.ggml.check_support(tensor, device)).map_err(
@@ -160,36 +166,22 @@ impl Lowering<'_> {
         )
     }
 
-    /// The ops that one Rust kernel does whole, where those are in use.
-    fn op_in_rust(&mut self, node: &Node) -> Option<Tensor> {
-        let (level, threads) = (self.layout.target.level?, self.layout.target.threads);
-        let (input, output) = (self.graph.node(*node.inputs.first()?).shape, node.shape);
-        let sources: Vec<Tensor> = node.inputs.iter().map(|id| self.tensors[id.0]).collect();
-        let (kind, result) = (ggml_type_of(node.element == Element::F32), extent(&output));
-        Some(match node.op {
-            Op::Conv { windows, groups } => self.ggml.custom(
-                Conv { level, windows, groups, input, output, threads },
-                &sources,
-                kind,
-                result,
-            ),
-            Op::Pool(pool, windows) => self.ggml.custom(
-                Pooling { level, kind: pool, windows, input, output },
-                &sources,
-                kind,
-                result,
-            ),
-            ref op => {
-                self.ggml.custom(StridedCopy::new(op, input, output)?, &sources, kind, result)
-            }
-        })
+    fn copy_in_rust(&mut self, node: &Node) -> Option<Tensor> {
+        let &x = node.inputs.first().filter(|_| self.layout.target.level.is_some())?;
+        let kernel = StridedCopy::new(&node.op, self.graph.node(x).shape, node.shape)?;
+        let kind = ggml_type_of(node.element == Element::F32);
+        Some(self.ggml.custom(kernel, &[self.tensors[x.0]], kind, extent(&node.shape)))
+    }
+
+    fn operands(&self, node: &Node) -> ArrayVec<[Tensor; MAX_OPERANDS]> {
+        node.inputs.iter().map(|id| self.tensors[id.0]).collect()
     }
 
     /// A node's values, densely, in any extent.
     fn op(&mut self, node: &Node) -> Tensor {
-        let operands: Vec<Tensor> = node.inputs.iter().map(|id| self.tensors[id.0]).collect();
-        let operand = |index: usize| operands.get(index).copied();
-        let [x, y, z, w] = [0, 1, 2, 3].map(|index| operand(index).unwrap_or_default());
+        let operands = self.operands(node);
+        let [x, y, z, w] =
+            [0, 1, 2, 3].map(|index| operands.get(index).copied().unwrap_or_default());
         let graph = self.graph;
         let shape_of = |index: usize| graph.node(node.inputs[index]).shape;
         match node.op {
@@ -212,7 +204,7 @@ impl Lowering<'_> {
             }
             Op::WriteState(_) => unreachable!("a graph lists its writes apart from its nodes"),
 
-            Op::Unary(function) | Op::Gated(function) => self.unary(function, x, operand(1)),
+            Op::Unary(function) => self.unary(function, x),
             Op::Binary(function) => self.binary(function, x, y, [0, 1].map(shape_of)),
             Op::Compare(relation) => self.compare(relation, x, y, [0, 1].map(shape_of)),
             Op::Select => self.select(x, y, z, node.shape.elements()),
@@ -235,7 +227,7 @@ impl Lowering<'_> {
             Op::IndexSelect { axis } => self.index_select(x, shape_of(0), axis, y),
             Op::Gather { axis } => self.gather(x, shape_of(0), axis, y, node.shape[axis]),
 
-            Op::Project(id) => self.project(id, node.inputs[0]),
+            Op::Project(id) => self.project(id, x),
             Op::Lookup(id) => self.lookup(id, x),
             Op::MatMulTransposed => self.ggml.mul_mat_f32(y, x),
 
@@ -246,6 +238,7 @@ impl Lowering<'_> {
             Op::Attention(scoring) => self.attention(node, scoring),
             Op::Attend(cache, scoring) => self.attend(cache, scoring, [x, y, z], w),
 
+            Op::Native(op) => self.native(node, op),
             Op::Custom(ref op) => {
                 let kernel =
                     UserOp::new(op, node.inputs.iter().map(|&id| graph.node(id)), &node.origin);
@@ -278,13 +271,13 @@ impl Lowering<'_> {
 
     fn weight(&mut self, id: WeightId) -> Tensor {
         let index = self.layout.weights.placement_of[id.0];
-        self.once(Common::Weight(index), |this| {
-            let weight = this.layout.weights.placement(id);
-            let tensor = weight.leaf(&mut this.ggml);
+        *self.weights[index].get_or_insert_with(|| {
+            let weight = self.layout.weights.placement(id);
+            let tensor = weight.leaf(&mut self.ggml);
             if weight.form == Form::Repacked {
-                this.ggml.assume_repacked(tensor, this.layout.target.device);
+                self.ggml.assume_repacked(tensor, self.layout.target.device);
             }
-            this.ports.weights.push((tensor, index));
+            self.ports.weights.push((tensor, index));
             tensor
         })
     }

@@ -4,7 +4,7 @@ use crate::{
     Checkpoint, Error, Manifest, Options, Result, Role, Shape, TensorInfo, WeightDecl, WeightId,
     WeightType,
     ggml::{BufferType, Context, Tensor},
-    kernels::Panels,
+    kernels::{Level, Panels},
     lower::extent,
     options::Target,
 };
@@ -39,6 +39,22 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
+    /// The matrix in panels, if they suit it.
+    pub fn panels(&self, level: Level) -> Option<Panels> {
+        let [rows, columns] = *self.shape else { return None };
+        Panels::new(level, self.kind, [rows, columns])
+            .filter(|panels| panels.is_quantised() || rows >= Panels::FEWEST_ROWS)
+    }
+
+    fn is_lendable(&self, source: &TensorInfo, options: &Options, target: &Target) -> bool {
+        let address = source.file.as_ptr().addr().wrapping_add(source.range.start);
+        let is_usable_as_it_is = target.device.is_cpu()
+            && (self.form, self.kind) == (Form::Plain, self.stored)
+            && !self.is_transposed
+            && address.is_multiple_of(align_of::<f32>());
+        is_usable_as_it_is && !options.owned && source.file.is_worth_lending(source.range.len())
+    }
+
     /// Makes the tensor through which ggml sees this weight.
     pub fn leaf(&self, context: &mut Context) -> Tensor {
         match self.form {
@@ -85,7 +101,7 @@ impl WeightLayout {
         let mut copies: HashMap<(&str, bool), Vec<usize>> = HashMap::new();
         for (id, weight) in weights {
             let (source, stored) = source(checkpoint, weight)?;
-            let mut wanted = choose_form(weight, stored, options.weights, target);
+            let mut wanted = choose_form(weight, source, stored, options, target);
             let copies = copies.entry((&weight.tensor, weight.is_transposed)).or_default();
             let shared = copies.iter().copied().find(|&index| {
                 let Placement { kind, form, .. } = layout.placements[index];
@@ -117,13 +133,7 @@ impl WeightLayout {
         options: &Options,
         target: &Target,
     ) -> Option<usize> {
-        let address = source.file.as_ptr().addr().wrapping_add(source.range.start);
-        let is_usable_as_it_is = target.device.is_cpu()
-            && (weight.form, weight.kind) == (Form::Plain, weight.stored)
-            && !weight.is_transposed
-            && address.is_multiple_of(align_of::<f32>());
-        if is_usable_as_it_is && !options.owned && source.file.is_worth_lending(source.range.len())
-        {
+        if weight.is_lendable(source, options, target) {
             self.in_place_bytes = self.in_place_bytes.saturating_add(source.range.len());
             return None;
         }
@@ -168,13 +178,14 @@ fn source<'a>(
 
 fn choose_form(
     weight: &WeightDecl,
+    source: &TensorInfo,
     stored: WeightType,
-    requested: Option<WeightType>,
+    options: &Options,
     target: &Target,
 ) -> Placement {
     let WeightDecl { role, shape, is_transposed, .. } = *weight;
     let has_whole_blocks = |kind: &WeightType| shape.width().is_multiple_of(kind.block_len());
-    let kind = match (role, requested) {
+    let kind = match (role, options.weights) {
         (Role::Values, _) => WeightType::F32,
         (_, Some(kind)) => {
             [kind, WeightType::Q8_0].into_iter().find(has_whole_blocks).unwrap_or(stored)
@@ -187,7 +198,13 @@ fn choose_form(
     if role != Role::Projection {
         return placement;
     }
-    if let Some(panels) = target.level.and_then(|level| Panels::new(level, kind, shape)) {
+    // Floats that are part of the program stay there, as a copy would double their memory.
+    let is_embedded = source.file.is_static()
+        && !kind.is_quantised()
+        && placement.is_lendable(source, options, target);
+    if let Some(panels) =
+        target.level.and_then(|level| placement.panels(level)).filter(|_| !is_embedded)
+    {
         placement.form = Form::Panels(panels);
     } else if kind.is_quantised() {
         let mut context = Context::default();

@@ -1,10 +1,11 @@
 //! Reads, converts and uploads weights, a few rows at a time so that loading takes no more memory
 //! than the result.
 
-use super::{Form, Placement};
+use super::{Form, Place, Placement, folded::Folded};
 use crate::{
-    Checkpoint, Error, Result, TensorInfo, WeightType,
+    Checkpoint, Error, Result, TensorInfo, WeightId, WeightType,
     blueprint::Layout,
+    checkpoint::Bytes,
     ggml::{Buffer, BufferType, Context},
 };
 use std::{
@@ -19,15 +20,18 @@ use std::{
 pub struct Weights {
     pub(crate) layout: Arc<Layout>,
     /// Each placement's buffer and offset.
-    pub(crate) places: Vec<(Arc<Buffer>, usize)>,
-    pub(crate) bytes: usize,
+    pub(crate) places: Vec<Place>,
+    /// For each placement that is used in place, where its file has it.
+    lenders: Vec<Option<(Arc<Bytes>, Range<usize>)>>,
+    pub(super) loaded_bytes: usize,
+    pub(super) folded: Mutex<Folded>,
 }
 
 /// Some rows of one weight, to be copied to its place.
 struct Job<'a> {
     weight: &'a Placement,
     source: &'a TensorInfo,
-    place: (Arc<Buffer>, usize),
+    place: Place,
     rows: Range<usize>,
 }
 
@@ -72,7 +76,21 @@ impl Weights {
         }
 
         run_all(jobs, if device.is_cpu() { layout.target.threads } else { 1 })?;
-        Ok(Self { layout, places, bytes })
+        let lender = |weight: &Placement| {
+            weight
+                .offset
+                .is_none()
+                .then(|| (source(weight).file.clone(), source(weight).range.clone()))
+        };
+        let lenders = plan.placements.iter().map(lender).collect();
+        Ok(Self { layout, places, lenders, loaded_bytes: bytes, folded: Mutex::default() })
+    }
+
+    /// Takes a weight that is used in place out of resident memory, until it is read again.
+    pub(super) fn release(&self, WeightId(id): WeightId) {
+        if let Some((file, range)) = &self.lenders[self.layout.weights.placement_of[id]] {
+            file.release(range.clone());
+        }
     }
 }
 

@@ -1,7 +1,9 @@
 //! A model's weights: where each goes, and putting it there.
 
+mod folded;
 mod layout;
 mod load;
 
+pub(crate) use folded::{Place, footprint};
 pub(crate) use layout::{Form, Placement, WeightLayout};
 pub use load::Weights;

@@ -12,12 +12,14 @@ macro_rules! require {
 
 mod attention;
 mod elements;
+mod native;
 mod windows;
 
 use crate::{
     Element, MAX_RANK, Manifest, Node, Op, Role, Shape, StateDecl, StateId, Unary, WeightId,
     graph::MAX_OPERANDS,
 };
+use tinyvec::ArrayVec;
 
 /// Many of ggml's kernels count elements in a C `int`.
 pub const MAX_ELEMENTS: usize = i32::MAX as usize;
@@ -30,7 +32,7 @@ type Checked<T> = Result<T, String>;
 
 /// The result of `op`, or the rule that its operands break.
 pub fn check(op: &Op, operands: &[&Node], manifest: &Manifest) -> Checked<(Shape, Element)> {
-    let shapes: Vec<Shape> = operands.iter().map(|node| node.shape).collect();
+    let shapes: ArrayVec<[Shape; MAX_OPERANDS]> = operands.iter().map(|node| node.shape).collect();
     let shape = result_shape(op, &shapes, manifest)?;
     require!(shape.elements() > 0, "the result {shape:?} would be empty");
     within_limit("the result", &shape)?;
@@ -61,7 +63,6 @@ fn result_shape(op: &Op, operands: &[Shape], manifest: &Manifest) -> Checked<Sha
         }
 
         (&Op::Unary(function), &[x]) => unary(function).map(|()| x)?,
-        (&Op::Gated(function), &[gate, up]) if gate == up => unary(function).map(|()| gate)?,
         (Op::Binary(_) | Op::Compare(_), &[a, b]) => stretch(b, a)?,
         (Op::Select, &[mask, a, b]) => {
             require!(mask == a && a == b, "all three must have one shape");
@@ -142,7 +143,8 @@ fn result_shape(op: &Op, operands: &[Shape], manifest: &Manifest) -> Checked<Sha
             attention::attend(manifest.states.get(cache.0), scoring, [q, k, v], positions)?
         }
 
-        (Op::Custom(custom), _) if operands.len() <= MAX_OPERANDS => {
+        (&Op::Native(op), _) => native::result_shape(op, operands)?,
+        (Op::Custom(custom), _) => {
             let is_whole = custom.shape.elements().is_multiple_of(custom.grain);
             require!(is_whole, "the result must be a whole number of runs of {}", custom.grain);
             custom.shape

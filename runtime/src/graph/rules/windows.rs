@@ -26,7 +26,7 @@ pub fn pool(windows: [Window; 2], x: Shape) -> Checked<Shape> {
     within_limit("the window", &windows.map(|window| window.size)).map(|()| slid)
 }
 
-fn slide(windows: [Window; 2], x: Shape) -> Checked<Shape> {
+pub fn slide(windows: [Window; 2], x: Shape) -> Checked<Shape> {
     let &[batch, channels, height, width] = &*x else {
         return Err("it needs [batch, channels, height, width]".into());
     };
