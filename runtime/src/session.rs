@@ -150,8 +150,7 @@ impl Session {
         let folded =
             self.weights.fold(&std::mem::take(&mut program.recipes), &mut self.executor)?;
         let kind = BufferType::of(layout.target.device);
-        let state =
-            self.state.take().map_or_else(|| Buffer::zeroed(kind, layout.state.bytes), Ok)?;
+        let state = self.state.take().map_or_else(|| layout.state.allocate(kind), Ok)?;
         self.state = Some(state.clone());
 
         let large_enough = self.compute.take().filter(|buffer| buffer.len() >= compute_bytes);

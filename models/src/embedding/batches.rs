@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 /// The most tokens in one call, padding included, unless a single text has more.
-const MAX_TOKENS: usize = 2048;
+const MAX_TOKENS: usize = 1024;
 
 /// The indices of these lengths, in groups. The first of each group is its longest.
 pub fn by_length(lengths: &[usize]) -> Vec<Vec<usize>> {

@@ -73,7 +73,7 @@ impl Buffer {
         Self::allocate(kind, bytes, false)
     }
 
-    /// Allocates zeros that will all be used, in huge pages where the system has them.
+    /// Allocates zeros that will be used with no gaps, in huge pages where the system has them.
     pub fn dense(kind: BufferType, bytes: usize) -> Result<Arc<Self>> {
         Self::allocate(kind, bytes, true)
     }

@@ -47,14 +47,14 @@ impl Worker {
         self.count
     }
 
+    /// The worker this many places on, round and round.
+    pub fn after(self, places: usize) -> Self {
+        Self { index: (self.index + places) % self.count, ..self }
+    }
+
     /// This worker's run of `0..jobs`. No two workers' shares overlap.
     pub fn share(self, jobs: usize) -> Range<usize> {
         jobs * self.index / self.count..jobs * (self.index + 1) / self.count
-    }
-
-    /// Every `count`th of `0..jobs`, for jobs whose cost grows. No two workers get the same one.
-    pub fn turns(self, jobs: usize) -> impl Iterator<Item = usize> {
-        (self.index..jobs).step_by(self.count)
     }
 }
 

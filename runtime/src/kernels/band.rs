@@ -84,8 +84,11 @@ impl Panels {
         assert!((band.rows - 1) * left_stride + self.left_bytes() <= band.left.len());
         assert!((panels - 1) * panel_stride + self.panel_bytes() <= band.panels.len());
 
-        let slices =
-            if self.is_quantised() || tiles == 1 { 1 } else { self.blocks.div_ceil(SLICE) };
+        let slices = if self.is_quantised() || tiles == 1 {
+            1
+        } else {
+            self.blocks.div_ceil(super::tune(0, SLICE))
+        };
         let record = self.height() * self.block_bytes;
         let (height, taller, pace) = (band.rows / tiles, band.rows % tiles, record.div_ceil(tiles));
         for slice in 0..slices {
@@ -102,7 +105,7 @@ impl Panels {
                 panels,
                 blocks: blocks.len(),
                 ahead: match (tiles, is_last) {
-                    (1, _) => panel.wrapping_add(LEAD),
+                    (1, _) => panel.wrapping_add(super::tune(1, LEAD) + record),
                     (_, true) => band.next,
                     (_, false) => rest,
                 },

@@ -126,11 +126,11 @@ impl<const BITS: usize> Grouped<BITS> {
     /// Twelve bytes hold six bits of scale, and six of depth, for each group.
     #[inline(always)]
     fn six_bits<I: ByteDot>(record: Record<I>, group: usize, which: usize) -> I::I32 {
-        let (own, shift) = (4 + 4 * which, group % 4 * 8);
-        if group < 4 {
-            return record.bits(own, shift, 63);
-        }
-        record.isa.i32().or(record.bits(12, shift + 4 * which, 15), record.bits(own, shift + 2, 48))
+        // The last four groups have their low bits in the last four bytes. A branch here would cost the
+        // caller its registers.
+        let (own, shift, late) = (4 + 4 * which, group % 4 * 8, group / 4);
+        let low = record.bits(own + late * (12 - own), shift + late * 4 * which, 15);
+        record.isa.i32().or(low, record.bits(own, shift + late * 2, 48))
     }
 }
 

@@ -11,7 +11,10 @@ use super::{
 };
 use crate::WeightType;
 use rten_simd::ops::{BitOps, NumOps, ToFloat};
-use std::marker::PhantomData;
+use std::{
+    marker::PhantomData,
+    sync::atomic::{Ordering, compiler_fence},
+};
 
 /// # Safety
 /// The tile's operands must be readable, and its result its own.
@@ -44,8 +47,7 @@ impl<F: Format> ByteVectorised<&Tile> for Multiply<F> {
 unsafe fn sum<I: ByteDot, F: Format, const ROWS: usize>(isa: I, tile: Tile) {
     let (floats, ints, lanes) = (isa.f32(), isa.i32(), isa.f32().len());
     let (record_bytes, words) = (2 * lanes * F::BYTES, BLOCK / 4 / F::SCALES);
-    let lines = record_bytes.div_ceil(F::GROUPS * CACHE_LINE);
-    let gap = tile.pace.div_ceil(F::GROUPS * lines);
+    let (mut ahead, pace) = (tile.ahead, tile.pace / F::GROUPS);
     let result = |r: usize, v: usize| tile.result.wrapping_add(r * tile.result_stride + v * lanes);
     let mut totals = [[floats.zero(); 2]; ROWS];
     for r in 0..ROWS {
@@ -60,10 +62,19 @@ unsafe fn sum<I: ByteDot, F: Format, const ROWS: usize>(isa: I, tile: Tile) {
             let start = tile.panel.add(block * record_bytes);
             let halves = [Record::new(isa, start, 0), Record::new(isa, start, 1)];
             let of_row = |r: usize| &*tile.left.add(r * tile.left_stride).cast::<Block>().add(step);
-            let ahead = tile.ahead.wrapping_add(step * tile.pace / F::GROUPS);
-            for line in 0..lines {
-                isa.u8().prefetch(ahead.wrapping_add(line * gap));
+            if ROWS == 1 {
+                for line in (0..record_bytes / F::GROUPS).step_by(CACHE_LINE) {
+                    isa.u8().prefetch(ahead.wrapping_add(line));
+                }
+            } else {
+                let mut line = 0;
+                while line < pace {
+                    isa.u8().prefetch(ahead.wrapping_add(line));
+                    compiler_fence(Ordering::SeqCst);
+                    line += CACHE_LINE;
+                }
             }
+            ahead = ahead.wrapping_add(pace);
 
             for part in 0..F::SCALES {
                 let mut sums = [[ints.zero(); 2]; ROWS];
@@ -71,6 +82,8 @@ unsafe fn sum<I: ByteDot, F: Format, const ROWS: usize>(isa: I, tile: Tile) {
                     sums[r] = [ints.splat(of_row(r).sums[part]); 2];
                 }
                 for word in part * words..(part + 1) * words {
+                    // Otherwise the compiler loads far ahead, and has no registers left for the sums.
+                    compiler_fence(Ordering::SeqCst);
                     let weights =
                         [F::word(halves[0], group, word), F::word(halves[1], group, word)];
                     for r in 0..ROWS {
@@ -80,6 +93,7 @@ unsafe fn sum<I: ByteDot, F: Format, const ROWS: usize>(isa: I, tile: Tile) {
                         }
                     }
                 }
+                compiler_fence(Ordering::SeqCst);
                 let index = group * F::SCALES + part;
                 let scales = [F::scale(halves[0], index), F::scale(halves[1], index)];
                 for r in 0..ROWS {

@@ -1,8 +1,7 @@
 //! Keys and values arranged for the attention kernel.
 //!
-//! Each head's keys are in blocks of [`KEYS`] positions, transposed, so that a lane holds a position
-//! and scores need no sums across lanes. After all the keys come the values, as rows padded to whole
-//! vectors.
+//! A block has [`KEYS`] positions of one head. Its keys are transposed, so that a lane holds a position
+//! and scores need no sums across lanes. Its values follow, as rows padded to whole vectors.
 
 use super::Level;
 use crate::ggml::{Kernel, Operands, Worker};
@@ -22,8 +21,10 @@ pub struct TiledCache {
     pub(super) value_dim: usize,
     /// The length of a row of values.
     pub(super) padded_dim: usize,
-    /// A whole number of blocks.
-    capacity: usize,
+    blocks: usize,
+    /// The floats from a block to that of the next head, and to that of the next positions.
+    head_stride: usize,
+    pub(super) block_stride: usize,
 }
 
 impl TiledCache {
@@ -33,15 +34,41 @@ impl TiledCache {
         [batch, capacity, heads]: [usize; 3],
         [key_dim, value_dim]: [usize; 2],
     ) -> Option<Self> {
-        let (capacity, padded_dim) =
-            (capacity.next_multiple_of(KEYS), value_dim.next_multiple_of(16));
-        let cache = Self { level, batch, heads, key_dim, value_dim, padded_dim, capacity };
+        let (blocks, padded_dim) = (capacity.div_ceil(KEYS), value_dim.next_multiple_of(16));
+        let block_stride = KEYS * (key_dim + padded_dim);
+        let head_stride = blocks * block_stride;
+        let cache = Self {
+            level,
+            batch,
+            heads,
+            key_dim,
+            value_dim,
+            padded_dim,
+            blocks,
+            head_stride,
+            block_stride,
+        };
         (value_dim <= MAX_VALUE_DIM).then_some(cache)
     }
 
-    /// The floats that it takes.
+    /// The floats that all heads take for one block of positions.
+    pub fn slab(self) -> usize {
+        self.batch * self.heads * self.block_len()
+    }
+
+    /// The same cache with each slab together, and this far from the next.
+    pub fn in_slabs(self, block_stride: usize) -> Self {
+        Self { head_stride: self.block_len(), block_stride, ..self }
+    }
+
+    /// The floats from its start to its end.
     pub fn len(self) -> usize {
-        self.values_at(self.batch * self.heads, 0)
+        let last = (self.blocks - 1).saturating_mul(self.block_stride);
+        last.saturating_add((self.batch * self.heads - 1) * self.head_stride + self.block_len())
+    }
+
+    fn block_len(self) -> usize {
+        KEYS * (self.key_dim + self.padded_dim)
     }
 
     pub fn value_dim(self) -> usize {
@@ -51,13 +78,12 @@ impl TiledCache {
     /// Where the block of keys that holds `position` starts. Heads count on through the batch.
     #[inline(always)]
     pub(super) fn keys_at(self, head: usize, position: usize) -> usize {
-        (head * self.capacity + position - position % KEYS) * self.key_dim
+        head * self.head_stride + position / KEYS * self.block_stride
     }
 
     #[inline(always)]
     pub(super) fn values_at(self, head: usize, position: usize) -> usize {
-        self.keys_at(self.batch * self.heads, 0)
-            + (head * self.capacity + position) * self.padded_dim
+        self.keys_at(head, position) + KEYS * self.key_dim
     }
 }
 
@@ -89,15 +115,26 @@ impl Kernel for Store {
                 let block = store.part(cache.keys_at(head, block_start), key_dim * KEYS);
                 (block, store.part(cache.values_at(head, block_start), KEYS * padded_dim))
             };
-            for position in start.max(block_start)..(start + count).min(block_start + KEYS) {
-                let (new, slot) =
-                    ((item * count + position - start) * heads + member, position % KEYS);
-                let columns = block.as_chunks_mut::<KEYS>().0.iter_mut();
-                columns
-                    .zip(&new_keys[new * key_dim..])
-                    .for_each(|(column, &key)| column[slot] = key);
+            let slots = start.saturating_sub(block_start)..KEYS.min(start + count - block_start);
+            let new = |slot: usize| (item * count + block_start + slot - start) * heads + member;
+            let columns = block.as_chunks_mut::<KEYS>().0;
+            // Four keys at a time make stores of a useful width.
+            let fours = slots.start..slots.end - slots.len() % 4;
+            for slot in fours.clone().step_by(4) {
+                let keys: [_; 4] = std::array::from_fn(|at| {
+                    &new_keys[new(slot + at) * key_dim..][..columns.len()]
+                });
+                for (at, column) in columns.iter_mut().enumerate() {
+                    column[slot..slot + 4].copy_from_slice(&keys.map(|key| key[at]));
+                }
+            }
+            for slot in fours.end..slots.end {
+                let key = &new_keys[new(slot) * key_dim..];
+                columns.iter_mut().zip(key).for_each(|(column, &value)| column[slot] = value);
+            }
+            for slot in slots {
                 rows[slot * padded_dim..][..value_dim]
-                    .copy_from_slice(&new_values[new * value_dim..][..value_dim]);
+                    .copy_from_slice(&new_values[new(slot) * value_dim..][..value_dim]);
             }
         }
     }

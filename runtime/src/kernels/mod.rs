@@ -7,6 +7,7 @@
 
 mod activation;
 mod attention;
+mod attention_tile;
 mod band;
 mod byte_dot;
 mod byte_formats;
@@ -15,6 +16,7 @@ mod chain;
 mod copy;
 mod dot_matmul;
 mod float_tile;
+mod jobs;
 mod kv_cache;
 mod level;
 mod norm;
@@ -25,12 +27,11 @@ mod quantise;
 mod rope;
 mod slide;
 mod steps;
-mod tiles;
 mod user;
 mod winograd;
 
 pub use activation::Activation;
-pub use attention::{Attention, Bias, MergeAttention};
+pub use attention::{Attention, Bias};
 pub use chain::{Chain, Head, Stretch};
 pub use copy::StridedCopy;
 pub use dot_matmul::DotMatMul;
@@ -46,7 +47,6 @@ pub use slide::Slide;
 pub use user::UserOp;
 pub use winograd::{Winograd, WinogradFilters};
 
-use crate::ggml::Worker;
 use rten_simd::ops::BitOps;
 use std::ops::Range;
 
@@ -80,20 +80,6 @@ fn run(len: usize, unit: usize, index: usize, count: usize) -> Range<usize> {
     start(index)..start(index + 1)
 }
 
-/// A worker's share of a grid of jobs, row by row: each row's number, and its columns.
-#[inline(always)]
-fn share_grid(
-    worker: Worker,
-    rows: usize,
-    columns: usize,
-) -> impl Iterator<Item = (usize, Range<usize>)> {
-    let Range { start, end } = worker.share(rows * columns);
-    let own = move |first: usize| start.max(first) - first..columns.min(end - first);
-    (start / columns..end.div_ceil(columns))
-        .map(move |row| (row, own(row * columns)))
-        .filter(|(_, own)| !own.is_empty())
-}
-
 /// Expands to `$body` with the constant `$name` equal to `$count`, which is from 1 to 6.
 macro_rules! with_tile_height {
     ($name:ident = $count:expr => $body:expr) => {
@@ -113,3 +99,11 @@ macro_rules! with_tile_height {
     };
 }
 use with_tile_height;
+
+#[inline(always)]
+pub(crate) fn tune(slot: usize, default: usize) -> usize {
+    static ALL: std::sync::LazyLock<[Option<usize>; 10]> = std::sync::LazyLock::new(|| {
+        std::array::from_fn(|i| std::env::var(format!("T{i}")).ok().map(|v| v.parse().unwrap()))
+    });
+    ALL[slot].unwrap_or(default)
+}

@@ -48,9 +48,11 @@ impl Patches {
         let (own, [rows, columns]) = (channels / self.groups, [self.output[1], self.output[2]]);
         let are_adjacent = (self.groups, across.dilation, self.repeats[1]) == (1, 1, 1);
         let mut lines = patches.chunks_exact_mut(across.size * own);
-        for pixel in pixels {
-            let (image, row, column) =
-                (pixel / columns / rows, pixel / columns % rows, pixel % columns);
+        let grid = (pixels.start / columns..).flat_map(|row| {
+            let (image, row) = (row / rows, row % rows);
+            (0..columns).map(move |column| (image, row, column))
+        });
+        for (image, row, column) in grid.skip(pixels.start % columns).take(pixels.len()) {
             let left = column * across.stride;
             let whole =
                 self.locate(1, left).filter(|first| are_adjacent && first + across.size <= width);
@@ -61,7 +63,7 @@ impl Patches {
                 };
                 let source = &images[(image * height + source) * width * channels + group * own..];
                 if let Some(first) = whole {
-                    line.copy_from_slice(&source[first * channels..][..line.len()]);
+                    copy(&source[first * channels..][..line.len()], line);
                     continue;
                 }
                 for (tap, values) in line.chunks_exact_mut(own).enumerate() {
@@ -72,5 +74,19 @@ impl Patches {
                 }
             }
         }
+    }
+}
+
+/// An image's first convolution has few channels, and a call of `memcpy` would take longer than its copy.
+#[inline(always)]
+fn copy(from: &[f32], to: &mut [f32]) {
+    let ends = |piece: usize, to: &mut [f32]| {
+        to[..piece].copy_from_slice(&from[..piece]);
+        to[from.len() - piece..from.len()].copy_from_slice(&from[from.len() - piece..]);
+    };
+    match from.len() {
+        8..16 => ends(8, to),
+        16..32 => ends(16, to),
+        _ => to.copy_from_slice(from),
     }
 }

@@ -7,8 +7,9 @@
 use super::{
     Head, Level, Panels, Patches, TILE,
     band::{Band, WIDEST},
+    jobs::Bands,
     level::{Call, Vectorised},
-    load, run, share_grid,
+    load, run,
     steps::Finish,
     store,
 };
@@ -119,6 +120,7 @@ pub struct Winograd {
     panels: Panels,
     patches: Patches,
     runs: usize,
+    bands: Bands,
     /// The most tiles in a run.
     longest: usize,
 }
@@ -133,12 +135,18 @@ impl Winograd {
         let (tiles, channels) = (Self::tiles(&patches.output), patches.input[3]);
         let panels = Panels::of_floats(level, [patches.output[3], channels]);
         // Larger filters come from further away, so more tiles must share each pass over them.
-        let most = (panels.bytes() >> 13).clamp(24, 72);
+        let most = (panels.bytes() >> 13).clamp(super::tune(4, 24), super::tune(5, 72));
         let mut runs = tiles.div_ceil(most);
         if runs > 1 || panels.count() < 2 * threads {
             runs = runs.next_multiple_of(threads).min(tiles.div_ceil(TILE));
         }
-        Self { panels, patches, runs, longest: tiles.div_ceil(TILE).div_ceil(runs) * TILE }
+        let bands = Bands::new(
+            runs,
+            panels.count(),
+            panels.bytes().saturating_mul(PAIRS / TILE * tiles),
+            threads,
+        );
+        Self { panels, patches, runs, bands, longest: tiles.div_ceil(TILE).div_ceil(runs) * TILE }
     }
 
     /// The floats from one tile's evaluated pixels to the next's, and from one pair's to the next's.
@@ -189,36 +197,35 @@ impl Head for Winograd {
             &operands.input::<u8>(1)[(panel * PAIRS + pair) * panels.panel_bytes()..]
         };
 
-        for (job, own) in share_grid(worker, self.runs, panels.count()) {
+        let mut evaluated = None;
+        self.bands.for_each(worker, |job, Range { start: first, end }| {
             let tiles = run(Self::tiles(&self.patches.output), TILE, job, self.runs);
-            let images = operands.input(0);
-            panels.level.run(self, Evaluate { images, zeros, tiles: tiles.clone(), pixels });
-            for first in own.clone().step_by(2) {
-                let end = own.end.min(first + 2);
-                let columns = first * panels.height()..panels.rows.min(end * panels.height());
-                let after = filters(if end == own.end { 0 } else { end }, 0);
-                let following = pairs().skip(1).map(|pair| filters(first, pair)).chain([after]);
-                for (pair, next) in pairs().zip(following) {
-                    let band = Band {
-                        left: bytemuck::cast_slice(&pixels[pair * plane..]),
-                        left_stride: row * size_of::<f32>(),
-                        rows: tiles.len(),
-                        panels: filters(first, pair),
-                        panel_stride: PAIRS * panels.panel_bytes(),
-                        next: next.as_ptr(),
-                        result: products[pair * product_plane..][..tiles.len() * WIDEST]
-                            .as_mut_ptr(),
-                        result_stride: WIDEST,
-                        columns: (end - first) * panels.height(),
-                    };
-                    // SAFETY: the scratch is this worker's.
-                    unsafe { panels.multiply(band, |_| ()) };
-                }
-                panels
-                    .level
-                    .run(self, Interpolate { products, tiles: tiles.clone(), columns, finish });
+            if evaluated.replace(job) != Some(job) {
+                panels.level.run(
+                    self,
+                    Evaluate { images: operands.input(0), zeros, tiles: tiles.clone(), pixels },
+                );
             }
-        }
+            let columns = first * panels.height()..panels.rows.min(end * panels.height());
+            let after = filters(end % panels.count(), 0);
+            let following = pairs().skip(1).map(|pair| filters(first, pair)).chain([after]);
+            for (pair, next) in pairs().zip(following) {
+                let band = Band {
+                    left: bytemuck::cast_slice(&pixels[pair * plane..]),
+                    left_stride: row * size_of::<f32>(),
+                    rows: tiles.len(),
+                    panels: filters(first, pair),
+                    panel_stride: PAIRS * panels.panel_bytes(),
+                    next: next.as_ptr(),
+                    result: products[pair * product_plane..][..tiles.len() * WIDEST].as_mut_ptr(),
+                    result_stride: WIDEST,
+                    columns: (end - first) * panels.height(),
+                };
+                // SAFETY: the scratch is this worker's.
+                unsafe { panels.multiply(band, |_| ()) };
+            }
+            panels.level.run(self, Interpolate { products, tiles, columns, finish });
+        });
     }
 }
 

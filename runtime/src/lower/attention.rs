@@ -5,7 +5,7 @@ use crate::{
     Constant, Element, Node, Pairing, Scoring, Shape, StateId,
     ggml::Tensor,
     graph::Advance,
-    kernels::{Attention, Bias, MergeAttention, Rotate, RotationTable, Store, TiledCache},
+    kernels::{Attention, Bias, Rotate, RotationTable, Store, TiledCache},
 };
 use ggshape_sys::*;
 
@@ -122,11 +122,11 @@ impl Lowering<'_> {
         let kernel = kernel.shared_among(self.layout.target.threads);
         let sources: Vec<Tensor> = [store, q].into_iter().chain(third).collect();
         let result = [cache.value_dim(), heads, tokens, batch];
-        let Some(partial) = kernel.partial_extent() else {
+        let Some((partial, merge)) = kernel.partial() else {
             return self.ggml.custom(kernel, &sources, GGML_TYPE_F32, result);
         };
         let parts = self.ggml.custom(kernel, &sources, GGML_TYPE_F32, partial);
-        self.ggml.custom(MergeAttention(kernel), &[parts], GGML_TYPE_F32, result)
+        self.ggml.custom(merge, &[parts], GGML_TYPE_F32, result)
     }
 
     /// Keys and values come with their positions on axis 1.

@@ -13,6 +13,9 @@ use std::{ops::Range, sync::Arc};
 /// Four terabytes: above any real cache, and far below where byte counts overflow.
 const MAX_ELEMENTS: u64 = 1 << 40;
 
+/// Floats between slabs, so that a head's blocks do not compete for the same places in the cache.
+const SKEW: usize = 1024;
+
 /// How one piece of state is held.
 #[derive(Clone, Copy)]
 pub(super) enum Arrangement {
@@ -28,22 +31,58 @@ pub(crate) struct StateLayout {
     /// Each state's arrangement, and the extent and offset of its one or two tensors.
     states: Vec<(Arrangement, Vec<(Extent, usize)>)>,
     pub bytes: usize,
+    fills_in_order: bool,
 }
 
 impl StateLayout {
     pub fn new(manifest: &Manifest, target: &Target) -> Result<Self> {
-        let mut layout = Self { states: Vec::new(), bytes: 0 };
-        for &state in &manifest.states {
-            let (arrangement, extents) = arrange(state, target)?;
+        let arranged = manifest.states.iter().map(|&state| arrange(state, target));
+        let arranged = arranged.collect::<Result<Vec<_>>>()?;
+        // Tiled caches take turns in one run of memory, so that together they fill it from its start.
+        let slabs = arranged.iter().map(|(arrangement, _)| match arrangement {
+            Arrangement::Tiled(cache) => cache.slab(),
+            _ => 0,
+        });
+        let stride = slabs.fold(SKEW, usize::saturating_add);
+        let fills_in_order =
+            arranged.iter().all(|(arrangement, _)| !matches!(arrangement, Arrangement::Rows));
+        let mut layout = Self { states: Vec::new(), bytes: 0, fills_in_order };
+        let bytes_of = |floats: usize| floats.saturating_mul(size_of::<f32>());
+
+        for (arrangement, extents) in arranged {
             let places = extents.into_iter().map(|extent| {
-                let bytes = extent.iter().product::<usize>() * size_of::<f32>();
-                let end = layout.bytes.saturating_add(BufferType::of(target.device).padded(bytes));
+                let bytes = BufferType::of(target.device).padded(bytes_of(extent.iter().product()));
+                let end = layout.bytes.saturating_add(bytes);
                 (extent, std::mem::replace(&mut layout.bytes, end))
             });
             let places = places.collect();
             layout.states.push((arrangement, places));
         }
+        let mut start = layout.bytes;
+        for (arrangement, places) in &mut layout.states {
+            if let Arrangement::Tiled(cache) = arrangement {
+                *cache = cache.in_slabs(stride);
+                if cache.len() as u64 > 4 * MAX_ELEMENTS {
+                    return Err(Error::Config(format!(
+                        "the KV caches together pass {} values",
+                        4 * MAX_ELEMENTS
+                    )));
+                }
+                places.push(([cache.len(), 1, 1, 1], start));
+                layout.bytes = layout.bytes.max(start.saturating_add(bytes_of(cache.len())));
+                start = start.saturating_add(bytes_of(cache.slab()));
+            }
+        }
         Ok(layout)
+    }
+
+    /// Huge pages are faster to read, and waste little if they are filled in order.
+    pub fn allocate(&self, kind: BufferType) -> Result<Arc<Buffer>> {
+        if self.fills_in_order {
+            Buffer::dense(kind, self.bytes)
+        } else {
+            Buffer::zeroed(kind, self.bytes)
+        }
     }
 
     pub(super) fn arrangement(&self, StateId(id): StateId) -> Arrangement {
@@ -90,7 +129,7 @@ fn arrange(state: StateDecl, target: &Target) -> Result<(Arrangement, Vec<Extent
             .level
             .and_then(|level| TiledCache::new(level, [1, capacity, heads], [head_dim; 2]))
         {
-            Some(cache) => (Arrangement::Tiled(cache), vec![[cache.len(), 1, 1, 1]]),
+            Some(cache) => (Arrangement::Tiled(cache), Vec::new()),
             None => (Arrangement::Rows, vec![[heads * head_dim, capacity, 1, 1]; 2]),
         },
     )
