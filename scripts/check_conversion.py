@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 SMOLLM2 = ROOT / "target/checkpoints/smollm2"
+TEXT, CONTEXT, CHUNKS = "LICENSE-APACHE", 512, 4
 
 
 def run(*command: str | Path) -> str:
@@ -21,8 +22,8 @@ def run(*command: str | Path) -> str:
 
 
 def perplexity(programs: Path, model: Path) -> float:
-    """Over the first 2048 tokens of the Apache licence."""
-    text = ["-f", "LICENSE-APACHE", "-c", "512", "--chunks", "4"]
+    """llama.cpp's figure, over the text's first chunks."""
+    text = ["-f", TEXT, "-c", str(CONTEXT), "--chunks", str(CHUNKS)]
     progress = re.findall(
         r"\[\d+\]([\d.]+)", run(programs / "llama-perplexity", "-m", model, *text)
     )
