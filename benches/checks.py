@@ -31,7 +31,7 @@ def compare(ours: float, peer: str, theirs: float) -> list[str]:
 def perplexities(weights: str, threads: int) -> list[str]:
     file = files.language_model("SmolLM2", weights)
     ours = figures(probes(), "perplexity", file, TEXT, CONTEXT, CHUNKS, "--threads", threads)
-    theirs = perplexity(llama_cpp("llama-perplexity").parent, file)
+    theirs = perplexity(llama_cpp("llama-perplexity").parent, file, "-t", str(threads))
     return compare(ours["perplexity"], "llama.cpp", theirs)
 
 

@@ -42,7 +42,8 @@ def typical(samples: list[Sample]) -> Sample:
 
 
 def best(samples: list[Sample]) -> Sample:
-    return Sample(min(s.ms for s in samples), min(s.peak_mib for s in samples))
+    fastest = min(samples, key=lambda sample: sample.ms)
+    return replace(fastest, peak_mib=min(sample.peak_mib for sample in samples))
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,11 @@ def run(*command: str | Path) -> str:
     return result.stdout.strip() or result.stderr
 
 
-def perplexity(programs: Path, model: Path) -> float:
+def perplexity(programs: Path, model: Path, *options: str) -> float:
     """llama.cpp's figure, over the text's first chunks."""
     text = ["-f", TEXT, "-c", str(CONTEXT), "--chunks", str(CHUNKS)]
     progress = re.findall(
-        r"\[\d+\]([\d.]+)", run(programs / "llama-perplexity", "-m", model, *text)
+        r"\[\d+\]([\d.]+)", run(programs / "llama-perplexity", "-m", model, *text, *options)
     )
     return float(progress[-1])
 
