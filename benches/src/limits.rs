@@ -5,14 +5,22 @@ use rten_simd::{
     ops::{BitOps, NumOps},
 };
 use serde_json::{Value, json};
-use std::{array, hint::black_box, sync::Barrier, thread, time::Instant};
+use std::{
+    array,
+    hint::black_box,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
 
 /// Enough independent sums to hide an instruction's latency, and few enough for 16 registers.
 const CHAINS: usize = 12;
-const STEPS: usize = 4_000_000;
+const STEPS: usize = 200_000;
 /// Many times the size of any cache.
 const BYTES: usize = 1 << 29;
-const ATTEMPTS: usize = 8;
+/// New threads can share a core for some milliseconds before they are spread out.
+const ATTEMPT: Duration = Duration::from_millis(300);
+const ATTEMPTS: usize = 3;
 
 /// A multiplication and its addition count as two operations.
 pub fn measure(threads: usize) -> Value {
@@ -27,22 +35,23 @@ pub fn measure(threads: usize) -> Value {
     })
 }
 
-/// Runs `work` on all threads at once. It is given a thread's index, and says how much it did.
+/// Repeats `work` on all threads at once. It is given a thread's index, and says how much it did.
 fn best_rate(threads: usize, work: impl Fn(usize) -> usize + Sync) -> f64 {
-    let (ready, work) = (&Barrier::new(threads), &work);
-    let timed = move |thread| {
-        ready.wait();
-        (Instant::now(), work(thread), Instant::now())
-    };
     let attempt = |_| {
-        let (start, amount, end) = thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|at| scope.spawn(move || timed(at))).collect();
-            let spans = workers.into_iter().map(|worker| worker.join().expect("no probe panics"));
-            spans.reduce(|a, b| (a.0.min(b.0), a.1 + b.1, a.2.max(b.2)))
-        })?;
-        Some(amount as f64 / (end - start).as_secs_f64())
+        let (start, total) = (Instant::now(), AtomicUsize::new(0));
+        thread::scope(|scope| {
+            for index in 0..threads {
+                let (work, total) = (&work, &total);
+                scope.spawn(move || {
+                    while start.elapsed() < ATTEMPT {
+                        total.fetch_add(work(index), Ordering::Relaxed);
+                    }
+                });
+            }
+        });
+        total.into_inner() as f64 / start.elapsed().as_secs_f64()
     };
-    (0..ATTEMPTS).filter_map(attempt).fold(0.0, f64::max)
+    (0..ATTEMPTS).map(attempt).fold(0.0, f64::max)
 }
 
 /// Repeats one instruction on registers alone, and counts `ops` for each time.
