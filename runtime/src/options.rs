@@ -29,7 +29,7 @@ pub enum Kernels {
 }
 
 /// [`Options`] with every default filled in.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub(crate) struct Target {
     pub device: Device,
     /// The cores that the process may use.

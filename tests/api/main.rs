@@ -3,6 +3,8 @@
 
 mod arrays;
 mod attention;
+mod cancelling;
+mod convolution;
 mod custom;
 #[path = "../device.rs"]
 mod device;
@@ -10,6 +12,7 @@ mod files;
 mod language;
 mod loading;
 mod memory;
+mod passes;
 mod pytorch;
 mod state;
 mod support;

@@ -1,12 +1,13 @@
-use ggshape::{Kernels, Module, Result, prelude::*};
+use ggshape::{Kernels, Module, Pass, Result, prelude::*};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::fmt::Display;
 
 pub const TINY_LLAMA: &str = "fixtures/tiny-llama";
 
-/// Each way that this machine has to compute.
+/// Each way that this machine has to compute. The graphs are small, and must still use every thread.
 pub fn targets() -> Vec<Options> {
-    let cpu = [Kernels::Best, Kernels::Avx2, Kernels::Ggml].map(|k| Options::new().kernels(k));
+    let cpu = [Kernels::Best, Kernels::Avx2, Kernels::Ggml]
+        .map(|k| Options::new().kernels(k).skip(Pass::OneThread));
     cpu.into_iter()
         .chain(crate::device::other().map(|device| Options::new().device(device)))
         .collect()

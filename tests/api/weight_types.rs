@@ -15,6 +15,11 @@ struct Tied {
 
 /// A random matrix as ggml stores it, and the values that this stands for.
 fn stored(kind: WeightType, rows: usize, columns: usize) -> (Checkpoint, Vec<f32>) {
+    let (file, values) = stored_bytes(kind, rows, columns);
+    (Checkpoint::from_bytes(file).unwrap(), values)
+}
+
+fn stored_bytes(kind: WeightType, rows: usize, columns: usize) -> (Vec<u8>, Vec<f32>) {
     let (mut values, importance) = (noise(1, rows * columns), vec![1.0; columns]);
     let mut blocks = vec![0u32; values.len()];
     ggshape_sys::init().unwrap();
@@ -30,10 +35,7 @@ fn stored(kind: WeightType, rows: usize, columns: usize) -> (Checkpoint, Vec<f32
         len
     };
     let data = &bytemuck::cast_slice(&blocks)[..len];
-    (
-        Checkpoint::from_bytes(gguf("head.weight", &[rows, columns], kind.id(), data)).unwrap(),
-        values,
-    )
+    (gguf("head.weight", &[rows, columns], kind.id(), data), values)
 }
 
 fn check(model: &Model<Tied>, weights: &[f32], token_counts: &[usize], tolerance: f64) {
@@ -62,29 +64,46 @@ const EXACT: f64 = 1e-6;
 fn float_weights_never_narrow_the_activations() {
     for kind in [WeightType::F32, WeightType::F16, WeightType::BF16] {
         for (rows, columns) in
-            [(1, 1), (3, 15), (31, 17), (33, 32), (64, 33), (67, 131), (130, 289)]
+            [(1, 1), (3, 15), (31, 17), (33, 32), (64, 33), (67, 131), (130, 289), (40, 1025)]
         {
-            let (file, weights) = stored(kind, rows, columns);
-            for target in targets() {
-                check(
-                    &load(&file, target).unwrap(),
-                    &weights,
-                    &[1, 2, 5, 7, 97, 383, 385, 600],
-                    EXACT,
-                );
+            let (bytes, weights) = stored_bytes(kind, rows, columns);
+            // The weights of the second are used in place.
+            let files =
+                [Checkpoint::from_bytes(bytes.clone()), Checkpoint::from_bytes(&*bytes.leak())];
+            for file in files.map(Result::unwrap) {
+                for target in targets() {
+                    check(
+                        &load(&file, target).unwrap(),
+                        &weights,
+                        &[1, 2, 5, 7, 31, 32, 97, 385],
+                        EXACT,
+                    );
+                }
             }
         }
     }
 }
 
 #[test]
-fn q8_0_and_q4_0_work_on_either_side_of_each_tile() {
-    for kind in [WeightType::Q8_0, WeightType::Q4_0] {
-        for (rows, columns) in [(1, 32), (15, 64), (17, 96), (32, 32), (33, 160), (72, 576)] {
-            let (file, weights) = stored(kind, rows, columns);
+fn each_type_in_panels_works_on_either_side_of_each_tile() {
+    for name in ["q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "q4_k", "q5_k", "q6_k"] {
+        let kind: WeightType = name.parse().unwrap();
+        println!("{kind}");
+        for (rows, blocks) in [(1, 1), (15, 2), (17, 3), (32, 1), (33, 5), (72, 2)] {
+            let (file, weights) = stored(kind, rows, blocks * kind.block_len());
             for target in targets() {
                 check(&load(&file, target).unwrap(), &weights, &[1, 2, 3, 4, 5, 6, 7, 97], ROUNDED);
             }
+        }
+    }
+}
+
+#[test]
+fn threads_that_take_over_each_others_jobs_miss_none() {
+    for (kind, tolerance) in [(WeightType::F16, EXACT), (WeightType::Q8_0, ROUNDED)] {
+        let (file, weights) = stored(kind, 1000, 256);
+        for target in targets() {
+            check(&load(&file, target).unwrap(), &weights, &[61, 61, 61], tolerance);
         }
     }
 }

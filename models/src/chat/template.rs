@@ -95,7 +95,7 @@ impl ChatTemplate {
         let steps: Vec<_> = steps.filter(|step| !step.is_null()).collect();
         *normalizer = json!({"type": "Sequence", "normalizers": steps});
 
-        let tokenizer = Tokenizer::new(&definition, model)?;
+        let tokenizer = Tokenizer::new(definition, model)?;
         Ok(Self { environment, tokenizer, special_tokens, model: model.into() })
     }
 

@@ -42,7 +42,7 @@ impl Embedder {
             definition.lower_case_first();
         }
         let (tokenizer, model) =
-            (Tokenizer::new(&definition, checkpoint.name())?, blueprint.load()?);
+            (Tokenizer::new(definition, checkpoint.name())?, blueprint.load()?);
         Ok(Self { runner: model.runner(), model, tokenizer, recipe, positions })
     }
 

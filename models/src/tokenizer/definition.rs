@@ -23,6 +23,7 @@ const ENDINGS: &[&str] = &[
     "<|fim_pad|>", "<fim_pad>", "<|repo_name|>", "<reponame>", "<|file_sep|>",
 ];
 
+#[derive(Clone)]
 pub(crate) struct Definition {
     /// In the form of a `tokenizer.json`.
     pub json: Value,

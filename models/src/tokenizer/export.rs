@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, HashMap};
 /// `size` is the model's count of tokens, which may be more than the tokenizer's.
 pub(crate) fn export(checkpoint: &Checkpoint, size: usize, file: &mut GgufWriter) -> Result<()> {
     let mut definition = Definition::of(checkpoint)?;
-    let tokenizer = Tokenizer::new(&definition, checkpoint.name())?;
+    let tokenizer = Tokenizer::new(definition.clone(), checkpoint.name())?;
     let vocabulary = vocabulary(&definition, &tokenizer, size);
     let vocabulary = vocabulary.map_err(|why| failure(checkpoint.name(), why))?;
 

@@ -36,13 +36,17 @@ impl Tokenizer {
     /// Reads a GGUF file's metadata, or the files beside safetensors: `tokenizer.json`, or else
     /// `tokenizer.model`, or else `vocab.json` and `merges.txt`, or else `vocab.txt`.
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
-        Self::new(&Definition::of(checkpoint)?, checkpoint.name())
+        Self::new(Definition::of(checkpoint)?, checkpoint.name())
     }
 
-    pub(crate) fn new(definition: &Definition, model: &str) -> Result<Self> {
-        let inner = tokenizers::from_str(&definition.json.to_string());
-        let inner = inner.map_err(|why| failure(model, why))?;
-        Ok(Self { inner, end_tokens: definition.end_tokens.clone(), model: model.into() })
+    pub(crate) fn new(definition: Definition, model: &str) -> Result<Self> {
+        let Definition { mut json, end_tokens, .. } = definition;
+        tokenizers::canonicalize_value(&mut json).map_err(|why| failure(model, why))?;
+        let text = json.to_string();
+        // It is most of the memory that loading takes.
+        drop(json);
+        let inner = tokenizers::from_json(&text).map_err(|why| failure(model, why))?;
+        Ok(Self { inner, end_tokens, model: model.into() })
     }
 
     /// A text's ids, after any start token that the model expects. Special tokens that are spelled

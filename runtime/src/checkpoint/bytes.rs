@@ -9,7 +9,7 @@ pub(crate) struct Bytes {
 }
 
 enum Storage {
-    Mapped(Mmap),
+    Mapped(Mmap, #[cfg_attr(not(unix), allow(dead_code))] File),
     Held(Cow<'static, [u8]>),
 }
 
@@ -18,7 +18,7 @@ impl Bytes {
         let file = File::open(path).map_err(Error::io(path))?;
         // SAFETY: `Checkpoint::open` documents that the file must not change while it is mapped.
         let map = unsafe { Mmap::map(&file) }.map_err(Error::io(path))?;
-        Ok(Self { name: path.display().to_string(), storage: Storage::Mapped(map) })
+        Ok(Self { name: path.display().to_string(), storage: Storage::Mapped(map, file) })
     }
 
     pub fn hold(bytes: Cow<'static, [u8]>) -> Self {
@@ -29,11 +29,23 @@ impl Bytes {
     pub fn is_worth_lending(&self, len: usize) -> bool {
         match self.storage {
             // Touching one page maps its neighbours too.
-            Storage::Mapped(_) => len >= 64 << 10,
+            Storage::Mapped(..) => len >= 64 << 10,
             Storage::Held(Cow::Borrowed(_)) => true,
             // One lent tensor would keep the whole vector alive.
             Storage::Held(Cow::Owned(_)) => false,
         }
+    }
+
+    /// Bytes that are read once. Copying them from a file is faster than mapping and releasing them.
+    pub fn read(&self, range: ops::Range<usize>) -> Result<Cow<'_, [u8]>> {
+        #[cfg(unix)]
+        if let Storage::Mapped(_, file) = &self.storage {
+            use std::os::unix::fs::FileExt;
+            let mut bytes = vec![0; range.len()];
+            file.read_exact_at(&mut bytes, range.start as u64).map_err(Error::io(&self.name))?;
+            return Ok(bytes.into());
+        }
+        Ok(self[range].into())
     }
 
     /// Whether they are part of the program.
@@ -45,7 +57,7 @@ impl Bytes {
     #[cfg_attr(not(unix), allow(unused_variables))]
     pub fn release(&self, range: ops::Range<usize>) {
         #[cfg(unix)]
-        if let Storage::Mapped(map) = &self.storage {
+        if let Storage::Mapped(map, _) = &self.storage {
             // Reading a page maps its neighbours again, up to a huge page's worth.
             const AROUND: usize = 2 << 20;
             let range =
@@ -61,7 +73,7 @@ impl ops::Deref for Bytes {
     type Target = [u8];
     fn deref(&self) -> &[u8] {
         match &self.storage {
-            Storage::Mapped(map) => map,
+            Storage::Mapped(map, _) => map,
             Storage::Held(bytes) => bytes,
         }
     }

@@ -80,8 +80,9 @@ impl Graph {
     /// An empty graph over a model's weights and state.
     pub fn new(manifest: Arc<Manifest>) -> Self {
         Self {
+            // Most models take about this many.
+            nodes: Vec::with_capacity(4 * manifest.weights.len()),
             manifest,
-            nodes: Vec::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
             writes: BTreeMap::new(),

@@ -35,6 +35,7 @@ pub struct Convolution {
 pub enum Method {
     /// Each group's filters are a matrix in panels, with `[kh, kw, in / groups]` as its columns.
     Patches,
+    /// It takes the filters from [`Native::WinogradFilters`], and then the plain ones.
     Winograd,
     /// The filters are `[1, kh, kw, in]`.
     Depthwise,

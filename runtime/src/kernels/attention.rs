@@ -120,8 +120,7 @@ impl Attention {
         let is_even = jobs.is_multiple_of(threads) || jobs >= 4 * threads;
         Self {
             parts: if is_even { 1 } else { threads },
-            jobs: Jobs::new(jobs, threads)
-                .filter(|_| jobs > 32 * threads && super::tune(6, 1) == 1),
+            jobs: Jobs::new(jobs, threads).filter(|_| jobs > 32 * threads),
             ..self
         }
     }

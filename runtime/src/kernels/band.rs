@@ -1,6 +1,6 @@
 //! Multiplies a run of rows by one or two panels, a tile at a time. Every product goes through here.
 
-use super::{Panels, TILE, byte_tile, float_tile, quantise::BLOCK, quantise::Block, run};
+use super::{Panels, TILE, byte_tile, float_tile, quantise::BLOCK, quantise::Block};
 use std::ops::Range;
 
 /// The most columns of a result that a band has.
@@ -39,7 +39,7 @@ pub struct Tile {
     /// It has room for whole panels.
     pub result: *mut f32,
     pub result_stride: usize,
-    /// Whether the sums start from what the result holds.
+    /// Whether the sums are added to what the result holds.
     pub continues: bool,
 }
 
@@ -74,8 +74,9 @@ impl Panels {
     /// # Safety
     /// The result must be writable, and nothing else may use it.
     pub(super) unsafe fn multiply(self, band: Band, mut done: impl FnMut(Range<usize>)) {
-        /// Floats of the summed axis whose panels stay in the cache while the tiles pass.
-        const SLICE: usize = 512;
+        /// Floats of the summed axis that add up apart. That keeps rounding errors small, and the panels in
+        /// the cache while the tiles pass.
+        const SLICE: usize = 128;
         /// With one tile no weight is read twice, so the band fetches for itself, this far ahead.
         const LEAD: usize = 2048;
         let Band { left_stride, panel_stride, result_stride, columns, .. } = band;
@@ -84,18 +85,14 @@ impl Panels {
         assert!((band.rows - 1) * left_stride + self.left_bytes() <= band.left.len());
         assert!((panels - 1) * panel_stride + self.panel_bytes() <= band.panels.len());
 
-        let slices = if self.is_quantised() || tiles == 1 {
-            1
-        } else {
-            self.blocks.div_ceil(super::tune(0, SLICE))
-        };
+        let slices = if self.is_quantised() { 1 } else { self.blocks.div_ceil(SLICE) };
         let record = self.height() * self.block_bytes;
         let (height, taller, pace) = (band.rows / tiles, band.rows % tiles, record.div_ceil(tiles));
         for slice in 0..slices {
-            let blocks = run(self.blocks, 1, slice, slices);
+            let is_last = slice + 1 == slices;
+            let blocks = slice * SLICE..if is_last { self.blocks } else { (slice + 1) * SLICE };
             let [panel, rest] =
                 [blocks.start, blocks.end].map(|at| band.panels[at * record..].as_ptr());
-            let is_last = slice + 1 == slices;
             let mut tile = Tile {
                 left: band.left[blocks.start * 4..].as_ptr(),
                 left_stride,
@@ -105,7 +102,7 @@ impl Panels {
                 panels,
                 blocks: blocks.len(),
                 ahead: match (tiles, is_last) {
-                    (1, _) => panel.wrapping_add(super::tune(1, LEAD) + record),
+                    (1, _) => panel.wrapping_add(LEAD + record),
                     (_, true) => band.next,
                     (_, false) => rest,
                 },

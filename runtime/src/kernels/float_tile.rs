@@ -56,10 +56,7 @@ unsafe fn sum<I: Isa, W: Float, const ROWS: usize, const PANELS: usize>(isa: I, 
         for r in 0..ROWS {
             for p in 0..PANELS {
                 for v in 0..2 {
-                    match tile.continues {
-                        true => sums[r][p][v] = floats.load_ptr(result(r, p, v)),
-                        false => floats.prefetch(result(r, p, v)),
-                    }
+                    floats.prefetch(result(r, p, v));
                 }
             }
         }
@@ -81,6 +78,13 @@ unsafe fn sum<I: Isa, W: Float, const ROWS: usize, const PANELS: usize>(isa: I, 
                     for v in 0..2 {
                         sums[r][p][v] = floats.mul_add(x, weights[p][v], sums[r][p][v]);
                     }
+                }
+            }
+        }
+        for r in (0..ROWS).filter(|_| tile.continues) {
+            for p in 0..PANELS {
+                for v in 0..2 {
+                    sums[r][p][v] = floats.add(sums[r][p][v], floats.load_ptr(result(r, p, v)));
                 }
             }
         }

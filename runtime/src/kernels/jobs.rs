@@ -77,7 +77,7 @@ impl Bands {
         const LEAST_WORK: usize = 1 << 20;
         let jobs =
             Jobs::new(runs * panels.div_ceil(2), threads).filter(|_| work >= LEAST_WORK * threads);
-        Self { runs, panels, jobs: jobs.filter(|_| super::tune(6, 1) == 1) }
+        Self { runs, panels, jobs }
     }
 
     /// Calls `multiply` with each of a worker's bands: its run, and its one or two panels.

@@ -125,7 +125,12 @@ impl Kernel for Store {
                     &new_keys[new(slot + at) * key_dim..][..columns.len()]
                 });
                 for (at, column) in columns.iter_mut().enumerate() {
-                    column[slot..slot + 4].copy_from_slice(&keys.map(|key| key[at]));
+                    column[slot..slot + 4].copy_from_slice(&[
+                        keys[0][at],
+                        keys[1][at],
+                        keys[2][at],
+                        keys[3][at],
+                    ]);
                 }
             }
             for slot in fours.end..slots.end {

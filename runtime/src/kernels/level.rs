@@ -19,30 +19,39 @@ pub trait ByteVectorised<Args> {
 }
 
 /// An instruction set that this CPU has.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Level {
-    lanes: usize,
+#[derive(Clone, Copy)]
+pub enum Level {
+    #[cfg(target_arch = "x86_64")]
+    Avx2(isa::Avx2Isa),
+    /// With VNNI.
+    #[cfg(target_arch = "x86_64")]
+    Avx512(isa::Avx512Isa),
+    #[cfg(not(target_arch = "x86_64"))]
+    Neon,
 }
 
-impl Level {
-    /// Elsewhere, ggml multiplies the quantised weights.
-    pub const MULTIPLIES_BYTES: bool = cfg!(target_arch = "x86_64");
-
-    /// The floats in a vector.
-    pub fn lanes(self) -> usize {
-        self.lanes
+impl PartialEq for Level {
+    fn eq(&self, other: &Self) -> bool {
+        self.lanes() == other.lanes()
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 impl Level {
+    pub const MULTIPLIES_BYTES: bool = true;
+
     pub fn narrowest() -> Option<Self> {
-        isa::Avx2Isa::new().map(|_| Self { lanes: 8 })
+        isa::Avx2Isa::new().map(Self::Avx2)
     }
 
     pub fn widest() -> Option<Self> {
-        let is_avx512 = isa::Avx512Isa::new().is_some() && is_x86_feature_detected!("avx512vnni");
-        Self::narrowest().map(|narrow| if is_avx512 { Self { lanes: 16 } } else { narrow })
+        let avx512 = isa::Avx512Isa::new().filter(|_| is_x86_feature_detected!("avx512vnni"));
+        avx512.map(Self::Avx512).or_else(Self::narrowest)
+    }
+
+    /// The floats in a vector.
+    pub fn lanes(self) -> usize {
+        if matches!(self, Self::Avx512(_)) { 16 } else { 8 }
     }
 
     #[inline(always)]
@@ -61,24 +70,36 @@ impl Level {
     pub fn run_on_bytes<A>(self, code: &impl ByteVectorised<A>, args: A) {
         #[inline(never)]
         #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512vnni")]
-        fn avx512<A>(code: &impl ByteVectorised<A>, args: A) {
-            code.run_with(isa::Avx512Isa::new().expect("detected"), args);
+        fn avx512<A>(code: &impl ByteVectorised<A>, isa: isa::Avx512Isa, args: A) {
+            code.run_with(isa, args);
         }
         #[inline(never)]
         #[target_feature(enable = "avx2,fma,f16c")]
-        fn avx2<A>(code: &impl ByteVectorised<A>, args: A) {
-            code.run_with(isa::Avx2Isa::new().expect("detected"), args);
+        fn avx2<A>(code: &impl ByteVectorised<A>, isa: isa::Avx2Isa, args: A) {
+            code.run_with(isa, args);
         }
         // SAFETY: a level exists only once its features have been detected.
-        unsafe { if self.lanes == 16 { avx512(code, args) } else { avx2(code, args) } }
+        unsafe {
+            match self {
+                Self::Avx512(isa) => avx512(code, isa, args),
+                Self::Avx2(isa) => avx2(code, isa, args),
+            }
+        }
     }
 }
 
 /// Elsewhere there is one instruction set.
 #[cfg(not(target_arch = "x86_64"))]
 impl Level {
+    /// ggml multiplies the quantised weights.
+    pub const MULTIPLIES_BYTES: bool = false;
+
     pub fn narrowest() -> Option<Self> {
-        cfg!(target_arch = "aarch64").then_some(Self { lanes: 4 })
+        cfg!(target_arch = "aarch64").then_some(Self::Neon)
+    }
+
+    pub fn lanes(self) -> usize {
+        4
     }
 
     pub fn widest() -> Option<Self> {

@@ -99,11 +99,3 @@ macro_rules! with_tile_height {
     };
 }
 use with_tile_height;
-
-#[inline(always)]
-pub(crate) fn tune(slot: usize, default: usize) -> usize {
-    static ALL: std::sync::LazyLock<[Option<usize>; 10]> = std::sync::LazyLock::new(|| {
-        std::array::from_fn(|i| std::env::var(format!("T{i}")).ok().map(|v| v.parse().unwrap()))
-    });
-    ALL[slot].unwrap_or(default)
-}

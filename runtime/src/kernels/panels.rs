@@ -4,12 +4,13 @@
 //! floats is each column. A record holds the block's first field for every row, then its second, and
 //! so on. A field is a 16-bit float or four bytes, so a panel is as large as the rows were.
 
-use super::Level;
+use super::{Level, level::Vectorised};
 use crate::{
     WeightType,
     ggml::{Kernel, Operands, Worker},
 };
 use ggshape_sys::*;
+use rten_simd::{Isa, ops::BitOps};
 
 /// The dimensions of a matrix in panels.
 #[derive(Clone, Copy, PartialEq)]
@@ -106,16 +107,18 @@ impl Panels {
     }
 
     fn fill(self, panel: &mut [u8], rows: &[u8]) {
-        with_fields!((A, B, C) = self.kind => self.fill_with::<A, B, C>(panel, rows), else ());
+        self.level.run(&self, (panel, rows));
     }
 
+    #[inline(always)]
     fn fill_with<const BEFORE: usize, const WORDS: usize, const AFTER: usize>(
         self,
+        height: usize,
         panel: &mut [u8],
         rows: &[u8],
     ) {
-        let (height, block_bytes) = (self.height(), 2 * (BEFORE + AFTER) + 4 * WORDS);
-        assert!(panel.len() == self.panel_bytes() && rows.len() <= panel.len());
+        let block_bytes = 2 * (BEFORE + AFTER) + 4 * WORDS;
+        assert!(panel.len() == height * self.row_bytes() && rows.len() <= panel.len());
         // A short piece of each row at a time, so that the records fill while they are in the cache.
         let piece = 256usize.div_ceil(block_bytes);
         for first in (0..self.blocks).step_by(piece) {
@@ -152,6 +155,15 @@ impl Panels {
             }, else ());
             self.kind.decode_into(blocks, values);
         }
+    }
+}
+
+impl Vectorised<(&mut [u8], &[u8])> for Panels {
+    /// It is here for a constant height, which makes constants of the fields' places.
+    #[inline(always)]
+    fn run_with<I: Isa>(&self, isa: I, (panel, rows): (&mut [u8], &[u8])) {
+        let height = 2 * isa.f32().len();
+        with_fields!((A, B, C) = self.kind => self.fill_with::<A, B, C>(height, panel, rows), else ());
     }
 }
 

@@ -22,10 +22,7 @@ impl Product {
         const RUN_BYTES: usize = 256 << 10;
         /// With fewer rows than this to a run, the weights cannot be fetched fast enough.
         const FEWEST_ROWS: usize = 96;
-        let mut runs = rows.div_ceil(
-            (super::tune(2, RUN_BYTES) / panels.left_bytes())
-                .clamp(super::tune(3, FEWEST_ROWS), 384),
-        );
+        let mut runs = rows.div_ceil((RUN_BYTES / panels.left_bytes()).clamp(FEWEST_ROWS, 384));
         // With many rows, a thread keeps to its own, which are also the ones that it wrote.
         if rows >= FEWEST_ROWS * threads || panels.count() * matrices < 2 * threads {
             runs = runs.next_multiple_of(threads).min(rows.div_ceil(TILE));

@@ -16,7 +16,7 @@ use super::{
 use crate::ggml::{Kernel, Operands, Worker};
 use rten_simd::{
     Isa,
-    ops::{BitOps, FloatOps, NumOps},
+    ops::{BitOps, FloatOps, MaskOps, NumOps},
 };
 use std::ops::Range;
 
@@ -114,7 +114,7 @@ fn interpolate<I: Isa>(isa: I, m: [I::F32; POINTS]) -> [I::F32; SIDE] {
     ]
 }
 
-/// Sources: images whose channels are last, and the result of [`WinogradFilters`].
+/// Sources: images whose channels are last, and the filters after and before [`WinogradFilters`].
 pub struct Winograd {
     /// The filters at one pair of points.
     panels: Panels,
@@ -135,7 +135,7 @@ impl Winograd {
         let (tiles, channels) = (Self::tiles(&patches.output), patches.input[3]);
         let panels = Panels::of_floats(level, [patches.output[3], channels]);
         // Larger filters come from further away, so more tiles must share each pass over them.
-        let most = (panels.bytes() >> 13).clamp(super::tune(4, 24), super::tune(5, 72));
+        let most = (panels.bytes() >> 13).clamp(36, 72);
         let mut runs = tiles.div_ceil(most);
         if runs > 1 || panels.count() < 2 * threads {
             runs = runs.next_multiple_of(threads).min(tiles.div_ceil(TILE));
@@ -180,14 +180,16 @@ impl Head for Winograd {
     }
 
     fn scratch(&self) -> usize {
-        PAIRS * (self.pixel_strides()[1] + self.product_plane()) + self.pixel_strides()[0]
+        PAIRS * (self.pixel_strides()[1] + self.product_plane())
+            + (1 + 9 * SIDE) * self.pixel_strides()[0]
     }
 
     fn run(&self, operands: Operands, worker: Worker, scratch: &mut [f32], finish: &Finish) {
         let (panels, [row, plane], product_plane) =
             (self.panels, self.pixel_strides(), self.product_plane());
         let (pixels, rest) = scratch.split_at_mut(PAIRS * plane);
-        let (products, zeros) = rest.split_at_mut(PAIRS * product_plane);
+        let (products, rest) = rest.split_at_mut(PAIRS * product_plane);
+        let (zeros, patches) = rest.split_at_mut(row);
         zeros.fill(0.0);
         for pair in (0..PAIRS).filter(|&pair| self.vanishes(pair)) {
             products[pair * product_plane..][..product_plane].fill(0.0);
@@ -224,7 +226,9 @@ impl Head for Winograd {
                 // SAFETY: the scratch is this worker's.
                 unsafe { panels.multiply(band, |_| ()) };
             }
-            panels.level.run(self, Interpolate { products, tiles, columns, finish });
+            panels
+                .level
+                .run(self, Interpolate { products, tiles, columns, finish, operands, patches });
         });
     }
 }
@@ -294,6 +298,9 @@ struct Interpolate<'a> {
     tiles: Range<usize>,
     columns: Range<usize>,
     finish: &'a Finish<'a>,
+    operands: Operands<'a>,
+    /// Room for one row of a tile.
+    patches: &'a mut [f32],
 }
 
 impl Vectorised<Interpolate<'_>> for Winograd {
@@ -301,7 +308,7 @@ impl Vectorised<Interpolate<'_>> for Winograd {
     fn run_with<I: Isa>(
         &self,
         isa: I,
-        Interpolate { products, tiles, columns, finish }: Interpolate,
+        Interpolate { products, tiles, columns, finish, operands, patches }: Interpolate,
     ) {
         let (f, plane) = (isa.f32(), self.product_plane());
         let [height, width, filters] = [1, 2, 3].map(|axis| self.patches.output[axis]);
@@ -314,6 +321,7 @@ impl Vectorised<Interpolate<'_>> for Winograd {
             let [image, top, left] = self.corner(tile);
             let (rows, pixels) = (SIDE.min(height - top), SIDE.min(width - left));
             let first_pixel = |y: usize| (image * height + top + y) * width + left;
+            let mut total = f.zero();
             for at in (0..columns.len()).step_by(f.len()) {
                 let mut down = [[f.zero(); SIDE]; POINTS];
                 for j in 0..POINTS {
@@ -335,6 +343,10 @@ impl Vectorised<Interpolate<'_>> for Winograd {
                         isa,
                         [down[0][y], down[1][y], down[2][y], down[3][y], down[4][y], down[5][y]],
                     );
+                    total = f.add(
+                        total,
+                        f.add(f.add(across[0], across[1]), f.add(across[2], across[3])),
+                    );
                     for x in 0..SIDE {
                         if y < rows && x < pixels {
                             let start = (first_pixel(y) + x) * filters + columns.start + at;
@@ -347,10 +359,51 @@ impl Vectorised<Interpolate<'_>> for Winograd {
                     }
                 }
             }
+            // A NaN or an infinity spoils its whole tile, where it should reach only its own windows.
+            let is_spoilt = !isa.m32().all(f.eq(f.sub(total, total), f.zero()));
             for y in 0..rows {
+                let row = first_pixel(y)..first_pixel(y) + pixels;
                 // SAFETY: as above.
-                unsafe { finish.apply(first_pixel(y)..first_pixel(y) + pixels, columns.clone()) };
+                unsafe {
+                    if is_spoilt {
+                        self.convolve_plainly(operands, row.clone(), columns.clone(), patches);
+                    }
+                    finish.apply(row, columns.clone());
+                }
             }
         }
+    }
+}
+
+impl Winograd {
+    /// # Safety
+    /// Nothing else may use these channels of these pixels of the result.
+    #[cold]
+    unsafe fn convolve_plainly(
+        &self,
+        operands: Operands,
+        pixels: Range<usize>,
+        columns: Range<usize>,
+        patches: &mut [f32],
+    ) {
+        let (width, channels) = (self.panels.rows, self.panels.columns);
+        let panels = Panels::of_floats(self.panels.level, [width, 9 * channels]);
+        let filters =
+            &operands.input::<u8>(2)[columns.start / panels.height() * panels.panel_bytes()..];
+        self.patches.unfold(operands.input(0), 0, pixels.clone(), patches);
+        let reach = (pixels.len() - 1) * width + columns.len();
+        let band = Band {
+            left: bytemuck::cast_slice(patches),
+            left_stride: panels.left_bytes(),
+            rows: pixels.len(),
+            panels: filters,
+            panel_stride: panels.panel_bytes(),
+            next: filters.as_ptr(),
+            result: operands.output().pointer(pixels.start * width + columns.start, reach),
+            result_stride: width,
+            columns: columns.len(),
+        };
+        // SAFETY: the caller's promise.
+        unsafe { panels.multiply(band, |_| ()) };
     }
 }

@@ -86,6 +86,7 @@ fn recipe(graph: &Graph, id: NodeId) -> Graph {
         *copies.entry(id).or_insert(NodeId(to.nodes.len() - 1))
     }
     let mut recipe = Graph::new(graph.manifest.clone());
+    recipe.nodes.shrink_to_fit();
     let output = copy(id, graph, &mut recipe, &mut HashMap::new());
     recipe.output(output);
     recipe

@@ -104,7 +104,7 @@ pub fn winograd(editor: &mut Editor, can_fold: bool) -> Result<()> {
         if cost < (shape.around(3)[0] as f64) * panels.elements() as f64 {
             let filters = editor.add(Op::Native(Native::WinogradFilters), &inputs[1..])?;
             let conv = Convolution { method: Method::Winograd, ..conv };
-            editor.replace(id, Op::Native(Native::Conv(conv)), &[inputs[0], filters]);
+            editor.replace(id, Op::Native(Native::Conv(conv)), &[inputs[0], filters, inputs[1]]);
         }
         Ok(())
     })

@@ -41,8 +41,7 @@ passes! {
     FoldUpsampling = "fold-upsampling",
     /// Keeps the channels last from one convolution to the next.
     ChannelsLast = "channels-last",
-    /// Does large 3 x 3 convolutions with a quarter of the multiplications. A NaN or an infinity then
-    /// makes NaN of every 4 x 4 tile of results that it touches.
+    /// Does large 3 x 3 convolutions with a quarter of the multiplications.
     Winograd = "winograd",
     /// Does repeated work once.
     MergeDuplicates = "merge-duplicates",

@@ -198,8 +198,9 @@ fn choose_form(
     if role != Role::Projection {
         return placement;
     }
-    // Floats that are part of the program stay there, as a copy would double their memory.
+    // Floats that are part of the program stay there, unless they are too few for a copy to matter.
     let is_embedded = source.file.is_static()
+        && source.range.len() >= 64 << 10
         && !kind.is_quantised()
         && placement.is_lendable(source, options, target);
     if let Some(panels) =

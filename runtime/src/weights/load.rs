@@ -138,12 +138,14 @@ impl Job<'_> {
         let Self { weight, source, place: (buffer, offset), rows } = self;
         let (width, kind) = (weight.shape.width(), weight.kind);
         let row_bytes = weight.stored.row_bytes(width);
-        let (stored, mut data) = if weight.is_transposed {
+        let mut data = if weight.is_transposed {
             let gather = if weight.stored == WeightType::F32 { columns::<4> } else { columns::<2> };
-            (0..source.range.len(), Cow::Owned(gather(source.data()?, width, rows.clone())))
+            let columns = gather(source.data()?, width, rows.clone());
+            source.file.release(source.range.clone());
+            Cow::Owned(columns)
         } else {
-            let stored = rows.start * row_bytes..rows.end * row_bytes;
-            (stored.clone(), Cow::Borrowed(&source.data()?[stored]))
+            let start = source.range.start + rows.start * row_bytes;
+            source.file.read(start..start + rows.len() * row_bytes)?
         };
 
         let convert = |data: &[u8], from: WeightType, to: WeightType| {
@@ -169,7 +171,6 @@ impl Job<'_> {
         let leaf = weight.leaf(&mut context);
         context.bind(leaf, &buffer, offset)?;
         context.write(leaf, rows.start * row_bytes, &data);
-        source.file.release(source.range.start + stored.start..source.range.start + stored.end);
         Ok(())
     }
 }
