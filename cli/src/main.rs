@@ -10,7 +10,9 @@ mod embed;
 mod generate;
 mod inspect;
 mod model;
+mod plan;
 mod sampling;
+mod scaffold;
 mod terminal;
 mod timing;
 mod vae;
@@ -50,6 +52,14 @@ enum Command {
     Vae(vae::Vae),
     /// List a checkpoint's metadata and tensors
     Inspect(inspect::Inspect),
+    /// Show a model's layers, memory and arithmetic, from its header alone
+    #[command(
+        after_help = "Example:\n  ggshape plan --model openai-community/gpt2 --picture gpt2.svg"
+    )]
+    Plan(plan::Plan),
+    /// Write the Rust that loads a checkpoint, with all but `forward`
+    #[command(after_help = "Example:\n  ggshape scaffold model.safetensors > src/net.rs")]
+    Scaffold(scaffold::Scaffold),
     /// Measure how fast a model runs
     Bench(bench::Bench),
 }
@@ -64,6 +74,8 @@ fn main() -> ExitCode {
         Ok(Command::Classify(command)) => command.run(),
         Ok(Command::Vae(command)) => command.run(),
         Ok(Command::Inspect(command)) => command.run(),
+        Ok(Command::Plan(command)) => command.run(),
+        Ok(Command::Scaffold(command)) => command.run(),
         Ok(Command::Bench(command)) => command.run(),
         // clap would exit with 2, and every failure here is a 1.
         Err(usage) => {

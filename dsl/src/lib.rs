@@ -26,7 +26,9 @@
 extern crate self as ggshape;
 
 mod array;
+mod compare;
 mod compose;
+mod finite;
 mod io;
 pub mod layers;
 mod load;
@@ -38,27 +40,31 @@ mod plan;
 mod runner;
 mod shape;
 mod state;
+mod steps;
 mod tensor;
 mod trace;
+mod watch;
 mod weights;
 
 pub use array::{AnyArray, Array, write_safetensors};
+pub use compare::{Check, Comparison, Part};
 pub use compose::{Fill, Resize};
 pub use ggshape_runtime::{
     Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
     TensorInfo, WeightProblem, WeightType, read_json,
 };
 pub use ggshape_runtime::{GgufValue, GgufWriter, TensorSource, read_text};
+pub use ggshape_runtime::{Role, WeightDecl};
 pub use io::{Feed, Forward, Host, Inputs, Outputs};
 pub use load::{Configurable, Either, Module, Repeat, Scope, Setting};
 pub use macros::*;
-pub use model::{Blueprint, Model};
+pub use model::{Blueprint, CONFIG_KEY, Model};
 pub use ops::{
     Activation, Attend, Broadcast, Operand, Operands, Rope, RopeScaling, Sinusoid, View, arange,
     custom,
 };
 pub use options::Options;
-pub use plan::{Plan, PlanRow};
+pub use plan::{Cost, Plan, PlanRow, RowKind};
 pub use runner::{Runner, eval};
 pub use shape::*;
 pub use state::{State, positions};
@@ -81,7 +87,7 @@ pub mod __private {
     pub use crate::{
         compose::{Pattern, Term},
         ops::fold,
-        plan::Labelled,
+        steps::Labelled,
     };
     pub use typenum;
 }

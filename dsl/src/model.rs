@@ -1,12 +1,15 @@
 //! From a checkpoint's header to a loaded model.
 
 use crate::{
-    Binding, Checkpoint, Dim, Forward, Inputs, Module, Options, Outputs, Plan, Runner,
+    Binding, Checkpoint, Device, Dim, Forward, Inputs, Module, Options, Outputs, Plan, Runner,
     load::Declarations,
     shape::Sizes,
+    steps::{Notes, Steps},
     trace::{Identity, Trace},
 };
-use ggshape_runtime::{Element, Error, Graph, Input, Manifest, Op, Result, Weights};
+use ggshape_runtime::{
+    Element, Error, Graph, Input, Manifest, NodeId, Op, Result, WeightDecl, Weights,
+};
 use std::{borrow::Cow, ops::Deref, path::Path, sync::Arc};
 
 /// A module whose dims are bound.
@@ -17,14 +20,15 @@ pub(crate) struct Definition<M> {
     pub id: Identity,
 }
 
+/// The sizes of one call.
+pub(crate) struct Call {
+    sizes: Sizes,
+    inputs: Vec<ggshape_runtime::Shape>,
+}
+
 impl<M> Definition<M> {
-    /// Traces a function with the sizes that a call's inputs give the per-call dims.
-    #[track_caller]
-    pub fn trace_call<I: Inputs, O: Outputs>(
-        &self,
-        function: fn(&M, I) -> O,
-        inputs: &[Input],
-    ) -> Result<Trace> {
+    /// Gives the per-call dims the sizes that they have in these inputs.
+    pub fn bind_inputs<I: Inputs>(&self, inputs: &[Input]) -> Result<Call> {
         let (expected, mut sizes) = (I::describe(), self.sizes.clone());
         let pairs = || expected.iter().map(|(axes, _)| axes).zip(inputs);
         let axes = pairs().flat_map(|(axes, input)| axes.iter().zip(input.shape.iter().copied()));
@@ -39,47 +43,64 @@ impl<M> Definition<M> {
                 )));
             }
         }
-        self.trace(function, sizes, inputs.iter().map(|input| input.shape).collect())
+        Ok(Call { sizes, inputs: inputs.iter().map(|input| input.shape).collect() })
     }
 
-    /// Traces a function with these sizes for the per-call dims.
-    #[track_caller]
-    pub fn trace_sized<I: Inputs, O: Outputs>(
-        &self,
-        function: fn(&M, I) -> O,
-        bindings: &[Binding],
-    ) -> Result<Trace> {
+    /// Gives the per-call dims these sizes.
+    pub fn bind<I: Inputs>(&self, bindings: &[Binding]) -> Result<Call> {
         let mut sizes = self.sizes.clone();
         bindings.iter().try_for_each(|&binding| sizes.bind(binding))?;
         sizes.settle(&[])?;
         let shapes = I::describe().into_iter().map(|(axes, _)| sizes.eval_all(&axes));
-        let shapes = shapes.collect::<Result<_, String>>().map_err(Error::Input)?;
+        let inputs = shapes.collect::<Result<_, String>>().map_err(Error::Input)?;
         sizes.forget_dyn();
-        self.trace(function, sizes, shapes)
+        Ok(Call { sizes, inputs })
+    }
+
+    #[track_caller]
+    pub fn graph<I: Inputs, O: Outputs>(
+        &self,
+        function: fn(&M, I) -> O,
+        call: Call,
+    ) -> Result<Graph> {
+        Ok(self.trace(function, call, None)?.0.graph)
+    }
+
+    /// The graph, and how it comes from the source.
+    #[track_caller]
+    pub fn steps<I: Inputs, O: Outputs>(
+        &self,
+        function: fn(&M, I) -> O,
+        call: Call,
+    ) -> Result<Steps> {
+        let (Trace { graph, notes, .. }, outputs) =
+            self.trace(function, call, Some(Box::default()))?;
+        Ok(Steps::new(graph, *notes.unwrap_or_default(), outputs, self.manifest.clone()))
     }
 
     #[track_caller]
     fn trace<I: Inputs, O: Outputs>(
         &self,
         function: fn(&M, I) -> O,
-        sizes: Sizes,
-        shapes: Vec<ggshape_runtime::Shape>,
-    ) -> Result<Trace> {
-        let inputs = I::describe().into_iter().zip(shapes).map(|((_, bound), shape)| {
+        Call { sizes, inputs }: Call,
+        notes: Option<Box<Notes>>,
+    ) -> Result<(Trace, Vec<NodeId>)> {
+        let inputs = I::describe().into_iter().zip(inputs).map(|((_, bound), shape)| {
             let bound = bound.map(|bound| sizes.eval(&bound)).transpose()?;
             Ok(Op::Input(shape, bound.map_or(Element::F32, |bound| Element::Index { bound })))
         });
         let inputs: Vec<Op> = inputs.collect::<Result<_, String>>().map_err(Error::Input)?;
 
         let mut trace = Trace::new(Graph::new(self.manifest.clone()), sizes, self.id);
+        trace.notes = notes;
         let values: Vec<_> =
             inputs.into_iter().map(|input| trace.input(input)).collect::<Result<_>>()?;
         let (mut trace, outputs) =
             trace.run(|| function(&self.module, I::assemble(&mut values.into_iter())))?;
-        for value in outputs.values() {
-            trace.graph.output(trace.node(value)?);
-        }
-        Ok(trace)
+        let outputs = outputs.values().into_iter().map(|value| trace.node(value));
+        let outputs: Vec<NodeId> = outputs.collect::<Result<_>>()?;
+        outputs.iter().for_each(|&node| trace.graph.output(node));
+        Ok((trace, outputs))
     }
 }
 
@@ -89,19 +110,33 @@ impl<M> Definition<M> {
 pub struct Blueprint<M> {
     definition: Definition<M>,
     layout: ggshape_runtime::Blueprint,
+    device: Option<Device>,
 }
+
+/// The key under which a GGUF file can hold the text of a `config.json`. A model then reads that, in
+/// place of the file's metadata.
+pub const CONFIG_KEY: &str = "ggshape.config";
 
 impl<M: Module> Blueprint<M> {
     /// Binds the model's dims, and checks its weights' names, shapes and types. One error lists
     /// every tensor that does not fit.
     pub fn new(checkpoint: Checkpoint, options: Options) -> Result<Self> {
+        let checkpoint = match checkpoint.config().get(CONFIG_KEY) {
+            Some(serde_json::Value::String(json)) => checkpoint.with_config(&json)?,
+            _ => checkpoint,
+        };
         let definition = Declarations::define(&checkpoint, &options)?;
         let layout = ggshape_runtime::Blueprint::new(
             checkpoint,
             definition.manifest.clone(),
             &options.runtime,
         )?;
-        Ok(Self { definition, layout })
+        Ok(Self { definition, layout, device: options.runtime.device })
+    }
+
+    /// Each use that the model makes of a tensor of the checkpoint.
+    pub fn weights(&self) -> &[WeightDecl] {
+        &self.definition.manifest.weights
     }
 
     /// The size of a dim, if it is constant or bound at load.
@@ -125,8 +160,9 @@ impl<M: Module> Blueprint<M> {
         function: fn(&M, I) -> O,
         sizes: &[Binding],
     ) -> Result<Plan> {
-        let trace = self.definition.trace_sized(function, sizes)?;
-        Ok(Plan { rows: trace.rows, memory: self.layout.measure(trace.graph)? })
+        let steps = self.definition.steps(function, self.definition.bind::<I>(sizes)?)?;
+        let axes = I::describe().into_iter().map(|(axes, _)| axes);
+        Plan::new(steps, axes, &self.layout, self.device.map_or_else(Device::cpu, Ok)?)
     }
 
     /// Allocates the weights and reads them in.

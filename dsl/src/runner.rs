@@ -1,7 +1,9 @@
 use crate::{
-    Binding, Blueprint, Checkpoint, Feed, Forward, Host, Inputs, Memory, Model, Options, Outputs,
+    Array, Binding, Blueprint, Checkpoint, Element, Feed, Forward, Host, Inputs, Memory, Model,
+    Options, Outputs, Shape,
     io::{InputList, LentVectors, Reader},
     model::Definition,
+    watch::Watch,
 };
 use ggshape_runtime::{Entry, Result, Session};
 use std::{any::TypeId, sync::Arc};
@@ -34,6 +36,7 @@ pub struct Runner<M> {
     definition: Arc<Definition<M>>,
     session: Session,
     lent: LentVectors,
+    watch: Watch,
 }
 
 impl<M: Forward> Runner<M> {
@@ -53,7 +56,8 @@ impl<M: Forward> Runner<M> {
 impl<M> Runner<M> {
     pub(crate) fn new(model: &Model<M>) -> Self {
         let session = Session::new(model.weights.clone());
-        Self { definition: model.definition.clone(), session, lent: LentVectors::default() }
+        let (lent, watch) = Default::default();
+        Self { definition: model.definition.clone(), session, lent, watch }
     }
 
     /// Runs any function of the model: a method, or a closure that captures nothing.
@@ -66,11 +70,51 @@ impl<M> Runner<M> {
         let mut inputs = InputList::new();
         input.feed(&mut inputs);
         let entry = Entry { address: function as usize, signature: TypeId::of::<(I, O)>() };
-        if !self.session.select(entry, &inputs) {
-            self.session.compile(entry, self.definition.trace_call(function, &inputs)?.graph)?;
-        }
-        let outputs = self.session.run(&inputs)?;
-        Ok(O::read(&mut Reader { outputs, lent: &mut self.lent, next: 0 }))
+        let Self { definition, session, lent, watch } = self;
+        let outputs = if watch.is_on() {
+            let steps = definition.steps(function, definition.bind_inputs::<I>(&inputs)?)?;
+            watch.run(session, entry, &steps, &inputs)?
+        } else {
+            if !session.select(entry, &inputs) {
+                let call = definition.bind_inputs::<I>(&inputs)?;
+                session.compile(entry, definition.graph(function, call)?)?;
+            }
+            session.run(&inputs)?
+        };
+        Ok(O::read(&mut Reader { outputs, lent, next: 0 }))
+    }
+
+    /// Makes later calls keep these tensors, in place of any that were named before, for
+    /// [`Self::tapped`]. Such a call traces the model again and allocates.
+    ///
+    /// A name is that of a row in the call's [`Plan`](crate::Plan), a layer's path in the
+    /// checkpoint, or a [label](crate::Tensor::label) that only one tensor has.
+    ///
+    /// ```
+    /// # use ggshape::prelude::*;
+    /// let model = Blueprint::<()>::new(Checkpoint::from_tensors([])?, Options::new())?.load()?;
+    /// let mut runner = model.runner();
+    /// runner.tap(&["doubled"]);
+    /// runner.call(|_, x: Tensor![2]| (x * 2.0).label("doubled").relu(), &[-1.0, 3.0])?;
+    /// let doubled: Array![2] = runner.tapped("doubled")?;
+    /// assert_eq!(*doubled, [-2.0, 6.0]);
+    /// # Ok::<(), ggshape::Error>(())
+    /// ```
+    pub fn tap(&mut self, names: &[&str]) {
+        self.watch.tap(names.iter().map(|&name| name.into()).collect());
+    }
+
+    /// What a tensor that [`Self::tap`] named held in the latest call.
+    pub fn tapped<S: Shape, E: Element>(&self, name: &str) -> Result<Array<S, E>> {
+        self.watch.tapped(name)
+    }
+
+    /// Makes later calls fail at the first node that has a NaN or an infinity, with its name and
+    /// line. They are slower, and one that fails this way has still changed the state.
+    ///
+    /// An infinity that comes from a constant, as in `masked_fill`, passes.
+    pub fn check_finite(&mut self, is_on: bool) {
+        self.watch.check_finite(is_on);
     }
 
     /// [`Self::reserve`] for any function of the model.
@@ -80,7 +124,7 @@ impl<M> Runner<M> {
         function: fn(&M, I) -> O,
         sizes: &[Binding],
     ) -> Result<()> {
-        self.session.reserve(self.definition.trace_sized(function, sizes)?.graph)
+        self.session.reserve(self.definition.graph(function, self.definition.bind::<I>(sizes)?)?)
     }
 
     /// Returns the state to how it started, and keeps the graphs.

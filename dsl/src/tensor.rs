@@ -1,9 +1,10 @@
 use crate::{
-    Dim, Fixed, PlanRow, Shape, Size,
+    Dim, Fixed, Shape, Size,
+    steps::Maker,
     trace::{Trace, Value, record},
 };
 use ggshape_runtime::{Data, NodeId, Op, Result};
-use std::{fmt, marker::PhantomData};
+use std::{any::type_name, fmt, marker::PhantomData};
 
 /// A value in a model's graph, with its shape in its type. Write the type with [`Tensor!`](crate::Tensor!).
 ///
@@ -97,7 +98,7 @@ impl<S, E> Tensor<S, E> {
 
     #[track_caller]
     pub(crate) fn record(step: impl FnOnce(&mut Trace) -> Result<NodeId>) -> Self {
-        Self::of(record(step))
+        Self::of(record(type_name::<S>(), step))
     }
 
     /// What `steps` make of this tensor's node.
@@ -115,14 +116,18 @@ impl<S, E> Tensor<S, E> {
         self.then(|trace, x| trace.push(op, &[x]))
     }
 
-    /// Gives this tensor a row in the model's [`Plan`](crate::Plan). Layers do so for their results.
+    /// Names this tensor in the model's [`Plan`](crate::Plan), for [`Runner::tap`](crate::Runner::tap)
+    /// and for [`Model::compare`](crate::Model::compare). A name with no dot goes after the path of
+    /// the module that it is in. Layers label their results with their own paths.
     #[track_caller]
     pub fn label(self, name: &str) -> Self {
-        Self::record(|trace| {
-            let node = trace.node(self.value)?;
-            let (shape, parameters) =
-                (trace.shape(node).to_vec(), std::mem::take(&mut trace.parameters));
-            trace.rows.push(PlanRow { name: name.into(), shape, parameters });
+        self.named(|| Maker::Label(name.into()))
+    }
+
+    #[track_caller]
+    pub(crate) fn named(self, maker: impl FnOnce() -> Maker) -> Self {
+        self.then(|trace, node| {
+            trace.name(node, type_name::<S>(), maker);
             Ok(node)
         })
     }

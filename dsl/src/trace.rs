@@ -4,8 +4,9 @@
 //! failure is kept and later ops do nothing, so that forward code needs no `?`.
 
 use crate::{
-    Dim, PlanRow, Size,
+    Dim, Size,
     shape::{Sizes, Solved},
+    steps::{Maker, Notes},
 };
 use ggshape_runtime::{Error, Graph, MAX_ELEMENTS, NodeId, Op, Origin, Result, Shape};
 use std::{
@@ -26,6 +27,10 @@ impl Identity {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
+
+    pub fn number(self) -> usize {
+        self.0 as usize
+    }
 }
 
 /// A node of one trace, or nothing if its op failed.
@@ -37,14 +42,15 @@ pub struct Value(Option<(Identity, NodeId)>);
 pub(crate) struct Owner {
     pub model: Identity,
     pub layer: Arc<str>,
+    /// The layer's path in the checkpoint.
+    pub in_file: Arc<str>,
 }
 
 pub struct Trace {
     pub graph: Graph,
     pub(crate) sizes: Sizes,
-    pub rows: Vec<PlanRow>,
-    /// The weights that were used since the last row, in values.
-    pub parameters: usize,
+    /// Kept only for a plan, a tap or a comparison.
+    pub(crate) notes: Option<Box<Notes>>,
     id: Identity,
     model: Identity,
     origin: Origin,
@@ -54,14 +60,24 @@ pub struct Trace {
 thread_local!(static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) });
 
 /// Adds to this thread's trace, at the caller's line. Outside a trace it does nothing.
+///
+/// `shape` is the name of the type of the result's shape.
 #[track_caller]
-pub(crate) fn record(step: impl FnOnce(&mut Trace) -> Result<NodeId>) -> Value {
+pub(crate) fn record(
+    shape: &'static str,
+    step: impl FnOnce(&mut Trace) -> Result<NodeId>,
+) -> Value {
     let location = Location::caller();
     CURRENT.with_borrow_mut(|trace| {
         let Some(trace @ Trace { failure: None, .. }) = trace else { return Value(None) };
         trace.origin.location = location;
         match step(trace) {
-            Ok(node) => Value(Some((trace.id, node))),
+            Ok(node) => {
+                if let Some(notes) = &mut trace.notes {
+                    notes.op(&trace.graph, node, (shape, location));
+                }
+                Value(Some((trace.id, node)))
+            }
             Err(failure) => {
                 trace.failure = Some(failure);
                 Value(None)
@@ -74,16 +90,7 @@ impl Trace {
     #[track_caller]
     pub(crate) fn new(graph: Graph, sizes: Sizes, model: Identity) -> Self {
         let origin = Origin { module: "".into(), location: Location::caller() };
-        Self {
-            graph,
-            sizes,
-            rows: Vec::new(),
-            parameters: 0,
-            id: Identity::new(),
-            model,
-            origin,
-            failure: None,
-        }
+        Self { graph, sizes, notes: None, id: Identity::new(), model, origin, failure: None }
     }
 
     /// Runs `body` with this trace as the thread's.
@@ -103,7 +110,23 @@ impl Trace {
     }
 
     pub fn input(&mut self, input: Op) -> Result<Value> {
-        Ok(Value(Some((self.id, self.push(input, &[])?))))
+        let node = self.push(input, &[])?;
+        if let Some(notes) = &mut self.notes {
+            notes.mark(Maker::Input, node, ("()", self.origin.location));
+        }
+        Ok(Value(Some((self.id, node))))
+    }
+
+    /// Says what made a node, if notes are kept.
+    pub(crate) fn name(
+        &mut self,
+        node: NodeId,
+        shape: &'static str,
+        maker: impl FnOnce() -> Maker,
+    ) {
+        if let Some(notes) = &mut self.notes {
+            notes.name(&self.graph, maker(), node, (shape, self.origin.location));
+        }
     }
 
     pub fn node(&self, value: Value) -> Result<NodeId> {
@@ -117,10 +140,9 @@ impl Trace {
     }
 
     pub fn push(&mut self, op: Op, inputs: &[NodeId]) -> Result<NodeId> {
-        if let Op::Weight(id) | Op::Project(id) | Op::Lookup(id) = op {
-            self.parameters += self.graph.manifest().weights[id.0].shape.elements();
-        }
-        self.graph.push(op, inputs, self.origin.clone())
+        let origin = self.origin.clone();
+        let Some(notes) = &mut self.notes else { return self.graph.push(op, inputs, origin) };
+        self.graph.push(op.clone(), inputs, origin).inspect(|&node| notes.push(op, node))
     }
 
     /// Adds an op on these values.
@@ -174,6 +196,9 @@ impl Trace {
     /// Notes that the nodes from here on are in, or after, this layer.
     pub(crate) fn enter(&mut self, owner: &Owner) -> Result<()> {
         self.origin.module = owner.layer.clone();
+        if let Some(notes) = &mut self.notes {
+            notes.enter(owner);
+        }
         match owner.model == self.model {
             true => Ok(()),
             false => Err(self.refuse("layer", "it belongs to another model".into())),

@@ -42,6 +42,12 @@ pub enum Error {
     #[error("cannot convert {model}: {problem}")]
     Convert { model: String, problem: String },
 
+    #[error("cannot scaffold {model}: {problem}")]
+    Scaffold { model: String, problem: String },
+
+    #[error("cannot plan {model}: {problem}")]
+    Plan { model: String, problem: String },
+
     #[error("cannot write {}: {problem}", path.display())]
     Write { path: PathBuf, problem: String },
 

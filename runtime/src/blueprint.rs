@@ -49,6 +49,12 @@ impl Blueprint {
         Ok(self.layout.memory(self.layout.measure(graph)?))
     }
 
+    /// The bytes of one weight's values, in the type that it is converted to.
+    pub fn weight_bytes(&self, id: crate::WeightId) -> usize {
+        let weight = self.layout.weights.placement(id);
+        weight.kind.bytes(&weight.shape).unwrap_or(usize::MAX)
+    }
+
     /// Allocates the weights and reads them in.
     pub fn load(self) -> Result<Arc<Weights>> {
         self.layout.check_budget(0)?;

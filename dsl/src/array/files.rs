@@ -87,7 +87,10 @@ impl<S: Shape, E: Element> Array<S, E> {
         Ok(Self::from_fn(array.sizes, |index| array[stored_at(index)])?)
     }
 
-    fn from_numbers(shape: &[usize], numbers: impl Iterator<Item = f64>) -> Result<Self, Cause> {
+    pub(crate) fn from_numbers(
+        shape: &[usize],
+        numbers: impl Iterator<Item = f64>,
+    ) -> Result<Self, Cause> {
         let convert = |number| E::convert(number).ok_or_else(|| format!("{number} is no index"));
         Ok(Self::from_shape(shape, numbers.map(convert).collect::<Result<_, _>>()?)?)
     }
@@ -124,7 +127,7 @@ fn split_npy(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     )
 }
 
-fn numbers(kind: Dtype, bytes: &[u8]) -> Result<impl Iterator<Item = f64>, Cause> {
+pub(crate) fn numbers(kind: Dtype, bytes: &[u8]) -> Result<impl Iterator<Item = f64>, Cause> {
     use bytemuck::pod_read_unaligned as number;
     let read: fn(&[u8]) -> f64 = match kind {
         Dtype::F16 => |bytes| number::<f16>(bytes).into(),
@@ -140,7 +143,7 @@ fn numbers(kind: Dtype, bytes: &[u8]) -> Result<impl Iterator<Item = f64>, Cause
     Ok(bytes.chunks_exact(kind.bitsize() / 8).map(read))
 }
 
-fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, Cause>) -> Result<T> {
+pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, Cause>) -> Result<T> {
     let bytes = fs::read(path).map_err(|cause| Error::Io { path: path.into(), cause })?;
     parse(&bytes).map_err(|cause| in_file(path, cause))
 }

@@ -1,7 +1,7 @@
 //! Values in host memory.
 
 mod convert;
-mod files;
+pub(crate) mod files;
 mod math;
 mod print;
 

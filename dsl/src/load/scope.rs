@@ -102,7 +102,8 @@ impl<'a> Scope<'a> {
 
     pub(crate) fn owner(&self) -> Owner {
         let layer = self.fields.rsplit_once('.').map_or(&*self.fields, |(layer, _)| layer);
-        Owner { model: self.declarations.borrow().model, layer: layer.into() }
+        let in_file = self.names[0].rsplit_once('.').map_or("", |(layer, _)| layer).into();
+        Owner { model: self.declarations.borrow().model, layer: layer.into(), in_file }
     }
 
     pub(crate) fn declare_weight(&self, mut sizes: Vec<Size>, role: Role) -> WeightId {

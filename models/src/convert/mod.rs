@@ -1,5 +1,6 @@
-//! Writes a language model as a standard GGUF file.
+//! Writes a language model as a standard GGUF file, or any model as one with its own names.
 
+mod any_model;
 mod families;
 mod metadata;
 mod precision;
@@ -8,7 +9,9 @@ mod tensors;
 
 use crate::{Error, Result, tokenizer, whole_file::WholeFile};
 use families::Family;
-use ggshape::{Checkpoint, Format, GgufWriter, TensorSource, WeightType};
+use ggshape::{
+    Blueprint, Checkpoint, Format, GgufWriter, Module, Options, TensorSource, WeightType,
+};
 use precision::Precision;
 use std::{
     path::{Path, PathBuf},
@@ -19,7 +22,7 @@ use std::{
 /// Why a checkpoint cannot be converted. [`Conversion::new`] adds whose it is.
 type Problem = Box<dyn std::error::Error>;
 
-/// A Llama, Mistral, Qwen2, Qwen3 or GPT-2 checkpoint, checked and ready to be written as GGUF.
+/// A checkpoint, checked and ready to be written as GGUF.
 pub struct Conversion<'a> {
     checkpoint: &'a Checkpoint,
     file: GgufWriter<'a>,
@@ -28,13 +31,28 @@ pub struct Conversion<'a> {
 }
 
 impl<'a> Conversion<'a> {
-    /// Plans the file from the checkpoint's header and tokenizer, and reads no weight.
+    /// Plans the standard file for a Llama, Mistral, Qwen2, Qwen3 or GPT-2 checkpoint, from its
+    /// header and tokenizer. It reads no weight.
     ///
     /// Matrices become `kind`. As in llama.cpp, vectors stay f32, the output matrix keeps at least
     /// six bits, and a matrix whose rows are not whole blocks gets a type with smaller ones.
     pub fn new(checkpoint: &'a Checkpoint, kind: WeightType) -> Result<Self> {
         checkpoint.check_length()?;
-        let file = plan(checkpoint, kind).map_err(|why| match why.downcast::<Error>() {
+        Self::planned(checkpoint, plan(checkpoint, kind))
+    }
+
+    /// Plans a file that the model `M` loads by itself: the tensors that it uses, under the same
+    /// names, and the config. They get the types that [`Options::weights`] gives them.
+    ///
+    /// It is for a model that treats both formats alike, with no `#[weight(gguf = ..)]`.
+    pub fn for_model<M: Module>(checkpoint: &'a Checkpoint, kind: WeightType) -> Result<Self> {
+        checkpoint.check_length()?;
+        let blueprint = Blueprint::<M>::new(checkpoint.clone(), Options::new().weights(kind))?;
+        Self::planned(checkpoint, any_model::plan(checkpoint, blueprint.weights(), kind))
+    }
+
+    fn planned(checkpoint: &'a Checkpoint, file: Result<GgufWriter<'a>, Problem>) -> Result<Self> {
+        let file = file.map_err(|why| match why.downcast::<Error>() {
             Ok(error) => *error,
             Err(why) => {
                 Error::Convert { model: checkpoint.name().into(), problem: why.to_string() }

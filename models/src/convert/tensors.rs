@@ -89,15 +89,20 @@ fn arrange<'a>(
         return Err(format!("holds {kind}, and only f32, f16 and bf16 can be converted"));
     }
 
-    let (rows, width) = (shape[0], shape.get(1).copied().unwrap_or(1));
+    let width = shape.get(1).copied().unwrap_or(1);
     let is_rotated = in_gguf.ends_with(".attn_q") || in_gguf.ends_with(".attn_k");
     Ok(if is_transposed {
-        TensorSource::Computed(Box::new(move || Ok(transpose(&tensor.values()?, rows))))
+        transposed(tensor)
     } else if is_rotated && family.architecture == "llama" {
         TensorSource::Computed(Box::new(move || Ok(pair_up(&tensor.values()?, head_dim, width))))
     } else {
         TensorSource::Stored(tensor)
     })
+}
+
+/// A matrix with its axes exchanged.
+pub fn transposed(matrix: &TensorInfo) -> TensorSource<'_> {
+    TensorSource::Computed(Box::new(|| Ok(transpose(&matrix.values()?, matrix.shape[1]))))
 }
 
 fn transpose(values: &[f32], width: usize) -> Vec<f32> {

@@ -1,5 +1,6 @@
 //! The graph: plain data, valid by construction, built without calling ggml.
 
+mod cost;
 mod op;
 mod payload;
 mod rules;
