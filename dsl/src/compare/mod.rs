@@ -63,7 +63,7 @@ impl<M> Model<M> {
         pairs: &[Pair<'a>],
         mut inputs: Vec<Input<'a>>,
     ) -> Result<Vec<Values>> {
-        let guides = pairs.iter().rev().filter(|pair| !pair.is_clue);
+        let guides = pairs.iter().rev().filter(|pair| pair.is_guide());
         let guides: HashMap<NodeId, &Recorded> = guides.map(|p| (p.node, p.recorded)).collect();
         let (mut computed, mut passed_on) = (HashMap::new(), HashMap::new());
         let mut graph = steps.replay(|graph, id, mut copy| {
@@ -78,7 +78,7 @@ impl<M> Model<M> {
             Ok(copy)
         })?;
         for pair in pairs {
-            graph.output(if pair.is_clue { passed_on[&pair.node] } else { computed[&pair.node] });
+            graph.output(if pair.is_guide() { computed[&pair.node] } else { passed_on[&pair.node] });
         }
         let nodes: Vec<NodeId> = pairs.iter().map(|pair| pair.node).collect();
         self.run_once(graph, &inputs, steps, steps.outputs.len(), &nodes)

@@ -16,6 +16,13 @@ pub struct Pair<'a> {
     pub is_clue: bool,
 }
 
+impl Pair<'_> {
+    /// Whether the run goes on from the recorded values.
+    pub fn is_guide(&self) -> bool {
+        !self.is_clue && !self.recorded.module.is_empty()
+    }
+}
+
 pub struct Pairing<'a> {
     pub pairs: Vec<Pair<'a>>,
     /// The layers that the recording lacks.
@@ -80,7 +87,8 @@ impl<'a> Pairing<'a> {
     fn add(&mut self, node: NodeId, recorded: &'a Recorded, reader: usize, is_clue: bool) {
         let suspects = self.leading_to(node);
         self.compared.extend(&suspects);
-        let step = suspects.last().copied().unwrap_or(reader);
+        let is_likely = |&&step: &&usize| !self.steps.is_reshape(&self.steps.list[step]);
+        let step = *suspects.iter().rfind(is_likely).or(suspects.last()).unwrap_or(&reader);
         self.pairs.push(Pair { node, recorded, step, suspects, is_clue });
     }
 

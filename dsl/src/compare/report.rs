@@ -140,7 +140,8 @@ impl Check {
 
 fn length(values: &[f32]) -> f64 {
     let finite = values.iter().filter(|value| value.is_finite());
-    finite.map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt()
+    // An empty `sum` is -0, which would make an error negative.
+    finite.fold(0.0, |sum, &value| sum + f64::from(value).powi(2)).sqrt()
 }
 
 fn errors(ours: &[f32], factor: f64, theirs: &[f32]) -> (f64, f64) {
@@ -166,7 +167,7 @@ impl fmt::Display for Check {
             false => write!(f, "has another shape, or a value that is not finite")?,
         }
         write!(f, "\n  at {}", self.location)?;
-        if !error.is_finite() || *error > 0.5 {
+        if ours != theirs && *error > 0.5 {
             write!(f, "\n  its shape is {ours:?}, and the recorded one is {theirs:?}")?;
         }
         let skipped = self.suspects.len().saturating_sub(MOST_SUSPECTS);
@@ -180,7 +181,7 @@ impl fmt::Display for Check {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for check in self.checks.iter().filter(|_| f.alternate()).collect::<Vec<_>>() {
+        for check in if f.alternate() { &self.checks[..] } else { &[] } {
             writeln!(f, "{:7.1e}  {}", check.error, check.subject())?;
         }
         let (whole, layers): (Vec<&Check>, Vec<&Check>) = (self.checks.iter())

@@ -103,11 +103,10 @@ impl Plan {
 
 fn row(step: &Step, steps: &Steps, layout: &Blueprint) -> PlanRow {
     let graph = &steps.graph;
-    let is_reshape = |&node| matches!(graph.node(node).op, Op::Reshape(_));
     let kind = match step.maker {
         Maker::Input => RowKind::Input,
         Maker::Layer(..) => RowKind::Layer,
-        Maker::Op(_) if step.nodes.iter().all(is_reshape) => RowKind::Reshape,
+        _ if steps.is_reshape(step) => RowKind::Reshape,
         Maker::Op(_) | Maker::Label(_) => RowKind::Op,
     };
     let shape = graph.node(step.node).shape.to_vec();

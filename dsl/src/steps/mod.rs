@@ -59,6 +59,12 @@ impl Steps {
         self.step_of.get(&node).copied()
     }
 
+    /// Whether a step is an op that only splits or merges axes.
+    pub fn is_reshape(&self, step: &Step) -> bool {
+        matches!(step.maker, Maker::Op(_))
+            && step.nodes.iter().all(|&node| matches!(self.graph.node(node).op, Op::Reshape(_)))
+    }
+
     /// A copy of the graph. `visit` gets each node's old and new ids, may add nodes, and returns the
     /// one that stands for it from there on.
     pub fn replay(

@@ -29,6 +29,7 @@ pub struct Sizes<'a> {
     /// The first of a size is its name.
     widths: Vec<(Size, &'static str)>,
     rows: [(Size, &'static str); 2],
+    scores: [(Size, &'static str); 2],
     layers: Size,
     is_embed_split: bool,
     /// Whether blocks differ in their channels, which are then `dyn` everywhere.
@@ -62,8 +63,6 @@ impl<'a> Sizes<'a> {
             (times(heads, head_dim), "Heads * HeadDim"),
             (times(size(KV_HEADS), head_dim), "KvHeads * HeadDim"),
             (times(Some(3), embed), "3 * Embed"),
-            (vocab, "Vocab"),
-            (size("num_classes"), "Classes"),
         ];
         let varies =
             |part: &&Part| matches!(part, Part::Layer(Kind::Conv { .. }, s) if s.contains(&None));
@@ -71,6 +70,7 @@ impl<'a> Sizes<'a> {
             checkpoint,
             widths,
             rows: [(vocab, "Vocab"), (size(POSITIONS), "Positions")],
+            scores: [(vocab, "Vocab"), (size("num_classes"), "Classes")],
             layers: counts.max(),
             is_embed_split: embed.is_some() && times(heads, head_dim) == embed,
             has_levels: parts.iter().any(varies),
@@ -88,6 +88,15 @@ impl<'a> Sizes<'a> {
             Some(&(_, name)) => self.take(name),
             None if self.has_levels && number > FEW_CHANNELS => self.take("Channels"),
             None => number.to_string(),
+        }
+    }
+
+    /// The dim for a linear layer's outputs.
+    pub fn outputs(&mut self, size: Size) -> String {
+        let is_width = size.is_none() || self.widths.iter().any(|(known, _)| *known == size);
+        match self.scores.iter().find(|(known, _)| *known == size && !is_width) {
+            Some(&(_, name)) => self.take(name),
+            None => self.width(size),
         }
     }
 

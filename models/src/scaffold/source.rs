@@ -106,6 +106,7 @@ impl Writer<'_> {
     fn layer(&mut self, kind: &Kind, sizes: &[Size]) -> String {
         let name = |(axis, &size): (usize, &Size)| match (kind, axis) {
             (Kind::Embedding, 0) => self.sizes.rows(size),
+            (Kind::Linear { .. }, 1) => self.sizes.outputs(size),
             _ => self.sizes.width(size),
         };
         let dims: Vec<String> = sizes.iter().enumerate().map(name).collect();
