@@ -6,6 +6,7 @@
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/text.md")]
 #[doc = include_str!("../docs/ops.md")]
+#[doc = include_str!("../docs/porting.md")]
 #[doc = include_str!("../docs/shapes.md")]
 #[doc = include_str!("../docs/vision.md")]
 #[cfg(doctest)]

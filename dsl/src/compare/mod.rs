@@ -78,7 +78,11 @@ impl<M> Model<M> {
             Ok(copy)
         })?;
         for pair in pairs {
-            graph.output(if pair.is_guide() { computed[&pair.node] } else { passed_on[&pair.node] });
+            graph.output(if pair.is_guide() {
+                computed[&pair.node]
+            } else {
+                passed_on[&pair.node]
+            });
         }
         let nodes: Vec<NodeId> = pairs.iter().map(|pair| pair.node).collect();
         self.run_once(graph, &inputs, steps, steps.outputs.len(), &nodes)

@@ -5,7 +5,7 @@ use crate::{plan::as_text, steps::Steps, watch::Values};
 use std::{fmt, panic::Location};
 
 /// Several times what rounding in f32 does to one layer of a real model.
-const TOLERANCE: f64 = 2e-5;
+const TOLERANCE: f64 = 5e-6;
 
 /// How much of the tolerance a whole run gets, as its layers' errors add up.
 const END_TO_END: f64 = 50.0;
@@ -65,7 +65,7 @@ impl Comparison {
         Self { checks, unpaired, tolerance: TOLERANCE }
     }
 
-    /// Sets the [`Check::error`] that one layer may have. The default, 2e-5, is for weights that
+    /// Sets the [`Check::error`] that one layer may have. The default, 5e-6, is for weights that
     /// are not quantised. A whole run may have 50 times as much, up to 0.5.
     pub fn within(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }

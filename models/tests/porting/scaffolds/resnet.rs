@@ -8,7 +8,7 @@ dims!(Batch, Classes, dyn Channels, dyn Height, dyn Width, dyn Depth);
 #[module]
 pub struct Net {
     pub bn1: BatchNorm<Channels>,
-    pub conv1: Conv2d<Classes, Channels, Win<7>>,
+    pub conv1: Conv2d<3, Channels, Win<7>>,
     pub fc: Linear<Channels, Classes>,
     #[weight(name = "layer1.0")]
     pub layer1: Layer1,
