@@ -1,13 +1,24 @@
 //! Generates the bindings that `src/bindings.rs` is a copy of.
 
+use crate::symbols::PREFIX;
 use anyhow::Result;
-use std::path::Path;
+use bindgen::callbacks::{ItemInfo, ParseCallbacks};
+use std::{fs, path::Path};
 
 const HEADERS: [&str; 5] = ["ggml.h", "ggml-alloc.h", "ggml-backend.h", "ggml-cpu.h", "ggml-rpc.h"];
 
+#[derive(Debug)]
+struct Prefixed;
+
+impl ParseCallbacks for Prefixed {
+    fn generated_link_name_override(&self, item: ItemInfo) -> Option<String> {
+        Some(format!("{PREFIX}{}", item.name))
+    }
+}
+
 pub fn generate(ggml: &Path, out_dir: &Path) -> Result<()> {
     let include = ggml.join("include");
-    bindgen::builder()
+    let bindings = bindgen::builder()
         .headers(HEADERS.map(|header| include.join(header).display().to_string()))
         .allowlist_item("(ggml|GGML)_.*")
         // `FILE` differs between platforms, and one set of bindings serves them all.
@@ -18,7 +29,9 @@ pub fn generate(ggml: &Path, out_dir: &Path) -> Result<()> {
         .layout_tests(false)
         .merge_extern_blocks(true)
         .use_core()
-        .generate()?
-        .write_to_file(out_dir.join("bindings.rs"))?;
+        .parse_callbacks(Box::new(Prefixed))
+        .generate()?;
+    // This mark would stop the compiler from adding the underscore that macOS puts before a symbol.
+    fs::write(out_dir.join("bindings.rs"), bindings.to_string().replace(r"\u{1}", ""))?;
     Ok(())
 }

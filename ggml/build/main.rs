@@ -3,7 +3,9 @@
 #[cfg(feature = "bindgen")]
 mod bindings;
 mod compile;
+mod instructions;
 mod source;
+mod symbols;
 
 use std::{env, path::PathBuf};
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use std::{
     env, fs,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
     process::Command,
 };
 
@@ -16,7 +16,7 @@ pub fn locate(out_dir: &Path) -> Result<PathBuf> {
     let root = match env::var_os(OVERRIDE) {
         Some(dir) => {
             println!("cargo::rerun-if-changed={}", dir.display());
-            PathBuf::from(dir)
+            path::absolute(dir)?
         }
         None => carrier_dir(out_dir)?.join("llama.cpp/ggml"),
     };
@@ -39,8 +39,7 @@ pub fn version(ggml: &Path) -> Result<String> {
     Ok(parts.context("ggml declares no version")?.join("."))
 }
 
-/// Cargo tells a build script nothing about a dependency that it does not build, so a small
-/// manifest with the same dependency asks it.
+/// Cargo tells a build script nothing about a dependency that it does not build.
 fn carrier_dir(out_dir: &Path) -> Result<PathBuf> {
     println!("cargo::rerun-if-changed=Cargo.toml");
     let manifest = fs::read_to_string("Cargo.toml")?;
@@ -48,7 +47,21 @@ fn carrier_dir(out_dir: &Path) -> Result<PathBuf> {
         .split_once(CARRIER)
         .and_then(|(_, rest)| rest.split('"').nth(1))
         .context("the manifest does not pin ggml's source")?;
+    beside_this_crate(pin.trim_start_matches('='))?.map_or_else(|| ask_cargo(pin, out_dir), Ok)
+}
 
+/// Where `cargo vendor` puts it. [`ask_cargo`] would miss that, if the build folder is outside the
+/// project whose configuration names the vendored crates.
+fn beside_this_crate(version: &str) -> Result<Option<PathBuf>> {
+    let this = env::current_dir()?;
+    let dirs = [CARRIER, &format!("{CARRIER}-{version}")].map(|name| this.with_file_name(name));
+    let heading = format!("name = \"{CARRIER}\"\nversion = \"{version}\"");
+    let is_pinned = |manifest: String| manifest.contains(&heading);
+    Ok(dirs.into_iter().find(|dir| fs::read_to_string(dir.join("Cargo.toml")).is_ok_and(is_pinned)))
+}
+
+/// By way of a small manifest with the same dependency.
+fn ask_cargo(pin: &str, out_dir: &Path) -> Result<PathBuf> {
     let probe = out_dir.join("probe");
     fs::create_dir_all(&probe)?;
     fs::write(probe.join("lib.rs"), "")?;

@@ -630,104 +630,180 @@ pub struct ggml_backend_buffer {
     pub _address: u8,
 }
 unsafe extern "C" {
+    #[link_name = "ggshape_ggml_set_abort_callback"]
     pub fn ggml_set_abort_callback(callback: ggml_abort_callback_t) -> ggml_abort_callback_t;
+    #[link_name = "ggshape_ggml_abort"]
     pub fn ggml_abort(
         file: *const ::core::ffi::c_char,
         line: ::core::ffi::c_int,
         fmt: *const ::core::ffi::c_char,
         ...
     );
+    #[link_name = "ggshape_ggml_status_to_string"]
     pub fn ggml_status_to_string(status: ggml_status) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_fp16_to_fp32"]
     pub fn ggml_fp16_to_fp32(arg1: ggml_fp16_t) -> f32;
+    #[link_name = "ggshape_ggml_fp32_to_fp16"]
     pub fn ggml_fp32_to_fp16(arg1: f32) -> ggml_fp16_t;
+    #[link_name = "ggshape_ggml_fp16_to_fp32_row"]
     pub fn ggml_fp16_to_fp32_row(arg1: *const ggml_fp16_t, arg2: *mut f32, arg3: i64);
+    #[link_name = "ggshape_ggml_fp32_to_fp16_row"]
     pub fn ggml_fp32_to_fp16_row(arg1: *const f32, arg2: *mut ggml_fp16_t, arg3: i64);
+    #[link_name = "ggshape_ggml_fp32_to_bf16"]
     pub fn ggml_fp32_to_bf16(arg1: f32) -> ggml_bf16_t;
+    #[link_name = "ggshape_ggml_bf16_to_fp32"]
     pub fn ggml_bf16_to_fp32(arg1: ggml_bf16_t) -> f32;
+    #[link_name = "ggshape_ggml_bf16_to_fp32_row"]
     pub fn ggml_bf16_to_fp32_row(arg1: *const ggml_bf16_t, arg2: *mut f32, arg3: i64);
+    #[link_name = "ggshape_ggml_fp32_to_bf16_row_ref"]
     pub fn ggml_fp32_to_bf16_row_ref(arg1: *const f32, arg2: *mut ggml_bf16_t, arg3: i64);
+    #[link_name = "ggshape_ggml_fp32_to_bf16_row"]
     pub fn ggml_fp32_to_bf16_row(arg1: *const f32, arg2: *mut ggml_bf16_t, arg3: i64);
+    #[link_name = "ggshape_ggml_guid_matches"]
     pub fn ggml_guid_matches(guid_a: ggml_guid_t, guid_b: ggml_guid_t) -> bool;
+    #[link_name = "ggshape_ggml_version"]
     pub fn ggml_version() -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_commit"]
     pub fn ggml_commit() -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_time_init"]
     pub fn ggml_time_init();
+    #[link_name = "ggshape_ggml_time_ms"]
     pub fn ggml_time_ms() -> i64;
+    #[link_name = "ggshape_ggml_time_us"]
     pub fn ggml_time_us() -> i64;
+    #[link_name = "ggshape_ggml_cycles"]
     pub fn ggml_cycles() -> i64;
+    #[link_name = "ggshape_ggml_cycles_per_ms"]
     pub fn ggml_cycles_per_ms() -> i64;
+    #[link_name = "ggshape_ggml_print_object"]
     pub fn ggml_print_object(obj: *const ggml_object);
+    #[link_name = "ggshape_ggml_print_objects"]
     pub fn ggml_print_objects(ctx: *const ggml_context);
+    #[link_name = "ggshape_ggml_nelements"]
     pub fn ggml_nelements(tensor: *const ggml_tensor) -> i64;
+    #[link_name = "ggshape_ggml_nrows"]
     pub fn ggml_nrows(tensor: *const ggml_tensor) -> i64;
+    #[link_name = "ggshape_ggml_nbytes"]
     pub fn ggml_nbytes(tensor: *const ggml_tensor) -> usize;
+    #[link_name = "ggshape_ggml_nbytes_pad"]
     pub fn ggml_nbytes_pad(tensor: *const ggml_tensor) -> usize;
+    #[link_name = "ggshape_ggml_blck_size"]
     pub fn ggml_blck_size(type_: ggml_type) -> i64;
+    #[link_name = "ggshape_ggml_type_size"]
     pub fn ggml_type_size(type_: ggml_type) -> usize;
+    #[link_name = "ggshape_ggml_row_size"]
     pub fn ggml_row_size(type_: ggml_type, ne: i64) -> usize;
+    #[link_name = "ggshape_ggml_type_sizef"]
     pub fn ggml_type_sizef(type_: ggml_type) -> f64;
+    #[link_name = "ggshape_ggml_type_name"]
     pub fn ggml_type_name(type_: ggml_type) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_op_name"]
     pub fn ggml_op_name(op: ggml_op) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_op_symbol"]
     pub fn ggml_op_symbol(op: ggml_op) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_unary_op_name"]
     pub fn ggml_unary_op_name(op: ggml_unary_op) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_glu_op_name"]
     pub fn ggml_glu_op_name(op: ggml_glu_op) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_op_desc"]
     pub fn ggml_op_desc(t: *const ggml_tensor) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_element_size"]
     pub fn ggml_element_size(tensor: *const ggml_tensor) -> usize;
+    #[link_name = "ggshape_ggml_is_quantized"]
     pub fn ggml_is_quantized(type_: ggml_type) -> bool;
+    #[link_name = "ggshape_ggml_ftype_to_ggml_type"]
     pub fn ggml_ftype_to_ggml_type(ftype: ggml_ftype) -> ggml_type;
+    #[link_name = "ggshape_ggml_is_transposed"]
     pub fn ggml_is_transposed(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_permuted"]
     pub fn ggml_is_permuted(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_empty"]
     pub fn ggml_is_empty(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_view"]
     pub fn ggml_is_view(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_scalar"]
     pub fn ggml_is_scalar(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_vector"]
     pub fn ggml_is_vector(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_matrix"]
     pub fn ggml_is_matrix(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_3d"]
     pub fn ggml_is_3d(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_n_dims"]
     pub fn ggml_n_dims(tensor: *const ggml_tensor) -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_is_contiguous"]
     pub fn ggml_is_contiguous(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguous_0"]
     pub fn ggml_is_contiguous_0(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguous_1"]
     pub fn ggml_is_contiguous_1(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguous_2"]
     pub fn ggml_is_contiguous_2(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguous_to_1"]
     pub fn ggml_is_contiguous_to_1(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguous_to_2"]
     pub fn ggml_is_contiguous_to_2(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguous_to_3"]
     pub fn ggml_is_contiguous_to_3(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguously_allocated"]
     pub fn ggml_is_contiguously_allocated(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguous_channels"]
     pub fn ggml_is_contiguous_channels(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_is_contiguous_rows"]
     pub fn ggml_is_contiguous_rows(tensor: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_are_same_shape"]
     pub fn ggml_are_same_shape(t0: *const ggml_tensor, t1: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_are_same_stride"]
     pub fn ggml_are_same_stride(t0: *const ggml_tensor, t1: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_can_repeat"]
     pub fn ggml_can_repeat(t0: *const ggml_tensor, t1: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_tensor_overhead"]
     pub fn ggml_tensor_overhead() -> usize;
+    #[link_name = "ggshape_ggml_validate_row_data"]
     pub fn ggml_validate_row_data(
         type_: ggml_type,
         data: *const ::core::ffi::c_void,
         nbytes: usize,
     ) -> bool;
+    #[link_name = "ggshape_ggml_init"]
     pub fn ggml_init(params: ggml_init_params) -> *mut ggml_context;
+    #[link_name = "ggshape_ggml_reset"]
     pub fn ggml_reset(ctx: *mut ggml_context);
+    #[link_name = "ggshape_ggml_free"]
     pub fn ggml_free(ctx: *mut ggml_context);
+    #[link_name = "ggshape_ggml_used_mem"]
     pub fn ggml_used_mem(ctx: *const ggml_context) -> usize;
+    #[link_name = "ggshape_ggml_get_no_alloc"]
     pub fn ggml_get_no_alloc(ctx: *mut ggml_context) -> bool;
+    #[link_name = "ggshape_ggml_set_no_alloc"]
     pub fn ggml_set_no_alloc(ctx: *mut ggml_context, no_alloc: bool);
+    #[link_name = "ggshape_ggml_get_mem_buffer"]
     pub fn ggml_get_mem_buffer(ctx: *const ggml_context) -> *mut ::core::ffi::c_void;
+    #[link_name = "ggshape_ggml_get_mem_size"]
     pub fn ggml_get_mem_size(ctx: *const ggml_context) -> usize;
+    #[link_name = "ggshape_ggml_get_max_tensor_size"]
     pub fn ggml_get_max_tensor_size(ctx: *const ggml_context) -> usize;
+    #[link_name = "ggshape_ggml_new_tensor"]
     pub fn ggml_new_tensor(
         ctx: *mut ggml_context,
         type_: ggml_type,
         n_dims: ::core::ffi::c_int,
         ne: *const i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_new_tensor_1d"]
     pub fn ggml_new_tensor_1d(
         ctx: *mut ggml_context,
         type_: ggml_type,
         ne0: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_new_tensor_2d"]
     pub fn ggml_new_tensor_2d(
         ctx: *mut ggml_context,
         type_: ggml_type,
         ne0: i64,
         ne1: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_new_tensor_3d"]
     pub fn ggml_new_tensor_3d(
         ctx: *mut ggml_context,
         type_: ggml_type,
@@ -735,6 +811,7 @@ unsafe extern "C" {
         ne1: i64,
         ne2: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_new_tensor_4d"]
     pub fn ggml_new_tensor_4d(
         ctx: *mut ggml_context,
         type_: ggml_type,
@@ -743,18 +820,25 @@ unsafe extern "C" {
         ne2: i64,
         ne3: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_new_buffer"]
     pub fn ggml_new_buffer(ctx: *mut ggml_context, nbytes: usize) -> *mut ::core::ffi::c_void;
+    #[link_name = "ggshape_ggml_dup_tensor"]
     pub fn ggml_dup_tensor(ctx: *mut ggml_context, src: *const ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_view_tensor"]
     pub fn ggml_view_tensor(ctx: *mut ggml_context, src: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_get_first_tensor"]
     pub fn ggml_get_first_tensor(ctx: *const ggml_context) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_get_next_tensor"]
     pub fn ggml_get_next_tensor(
         ctx: *const ggml_context,
         tensor: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_get_tensor"]
     pub fn ggml_get_tensor(
         ctx: *mut ggml_context,
         name: *const ::core::ffi::c_char,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_unravel_index"]
     pub fn ggml_unravel_index(
         tensor: *const ggml_tensor,
         i: i64,
@@ -763,58 +847,78 @@ unsafe extern "C" {
         i2: *mut i64,
         i3: *mut i64,
     );
+    #[link_name = "ggshape_ggml_get_unary_op"]
     pub fn ggml_get_unary_op(tensor: *const ggml_tensor) -> ggml_unary_op;
+    #[link_name = "ggshape_ggml_get_glu_op"]
     pub fn ggml_get_glu_op(tensor: *const ggml_tensor) -> ggml_glu_op;
+    #[link_name = "ggshape_ggml_get_data"]
     pub fn ggml_get_data(tensor: *const ggml_tensor) -> *mut ::core::ffi::c_void;
+    #[link_name = "ggshape_ggml_get_data_f32"]
     pub fn ggml_get_data_f32(tensor: *const ggml_tensor) -> *mut f32;
+    #[link_name = "ggshape_ggml_get_name"]
     pub fn ggml_get_name(tensor: *const ggml_tensor) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_set_name"]
     pub fn ggml_set_name(
         tensor: *mut ggml_tensor,
         name: *const ::core::ffi::c_char,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_format_name"]
     pub fn ggml_format_name(
         tensor: *mut ggml_tensor,
         fmt: *const ::core::ffi::c_char,
         ...
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_input"]
     pub fn ggml_set_input(tensor: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_set_output"]
     pub fn ggml_set_output(tensor: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_set_param"]
     pub fn ggml_set_param(tensor: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_set_loss"]
     pub fn ggml_set_loss(tensor: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_dup"]
     pub fn ggml_dup(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_dup_inplace"]
     pub fn ggml_dup_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_add"]
     pub fn ggml_add(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_add_inplace"]
     pub fn ggml_add_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_add_cast"]
     pub fn ggml_add_cast(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         type_: ggml_type,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_add_id"]
     pub fn ggml_add_id(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         ids: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_add1"]
     pub fn ggml_add1(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_add1_inplace"]
     pub fn ggml_add1_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_acc"]
     pub fn ggml_acc(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -824,6 +928,7 @@ unsafe extern "C" {
         nb3: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_acc_inplace"]
     pub fn ggml_acc_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -833,65 +938,93 @@ unsafe extern "C" {
         nb3: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sub"]
     pub fn ggml_sub(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sub_inplace"]
     pub fn ggml_sub_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_mul"]
     pub fn ggml_mul(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_mul_inplace"]
     pub fn ggml_mul_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_div"]
     pub fn ggml_div(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_div_inplace"]
     pub fn ggml_div_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sqr"]
     pub fn ggml_sqr(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sqr_inplace"]
     pub fn ggml_sqr_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sqrt"]
     pub fn ggml_sqrt(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sqrt_inplace"]
     pub fn ggml_sqrt_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_log"]
     pub fn ggml_log(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_log_inplace"]
     pub fn ggml_log_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_expm1"]
     pub fn ggml_expm1(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_expm1_inplace"]
     pub fn ggml_expm1_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_softplus"]
     pub fn ggml_softplus(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_softplus_inplace"]
     pub fn ggml_softplus_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sin"]
     pub fn ggml_sin(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sin_inplace"]
     pub fn ggml_sin_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cos"]
     pub fn ggml_cos(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cos_inplace"]
     pub fn ggml_cos_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sum"]
     pub fn ggml_sum(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sum_rows"]
     pub fn ggml_sum_rows(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cumsum"]
     pub fn ggml_cumsum(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_mean"]
     pub fn ggml_mean(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_argmax"]
     pub fn ggml_argmax(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_count_equal"]
     pub fn ggml_count_equal(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_repeat"]
     pub fn ggml_repeat(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_repeat_4d"]
     pub fn ggml_repeat_4d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -900,65 +1033,106 @@ unsafe extern "C" {
         ne2: i64,
         ne3: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_repeat_back"]
     pub fn ggml_repeat_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_concat"]
     pub fn ggml_concat(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         dim: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_abs"]
     pub fn ggml_abs(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_abs_inplace"]
     pub fn ggml_abs_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sgn"]
     pub fn ggml_sgn(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sgn_inplace"]
     pub fn ggml_sgn_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_neg"]
     pub fn ggml_neg(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_neg_inplace"]
     pub fn ggml_neg_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_step"]
     pub fn ggml_step(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_step_inplace"]
     pub fn ggml_step_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_tanh"]
     pub fn ggml_tanh(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_tanh_inplace"]
     pub fn ggml_tanh_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_elu"]
     pub fn ggml_elu(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_elu_inplace"]
     pub fn ggml_elu_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_relu"]
     pub fn ggml_relu(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_leaky_relu"]
     pub fn ggml_leaky_relu(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         negative_slope: f32,
         inplace: bool,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_relu_inplace"]
     pub fn ggml_relu_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sigmoid"]
     pub fn ggml_sigmoid(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_sigmoid_inplace"]
     pub fn ggml_sigmoid_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_gelu"]
     pub fn ggml_gelu(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_gelu_inplace"]
     pub fn ggml_gelu_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_gelu_erf"]
     pub fn ggml_gelu_erf(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_gelu_erf_inplace"]
     pub fn ggml_gelu_erf_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_gelu_quick"]
     pub fn ggml_gelu_quick(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_gelu_quick_inplace"]
     pub fn ggml_gelu_quick_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor)
     -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_silu"]
     pub fn ggml_silu(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_silu_inplace"]
     pub fn ggml_silu_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_silu_back"]
     pub fn ggml_silu_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_hardswish"]
     pub fn ggml_hardswish(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_hardsigmoid"]
     pub fn ggml_hardsigmoid(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_exp"]
     pub fn ggml_exp(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_exp_inplace"]
     pub fn ggml_exp_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_floor"]
     pub fn ggml_floor(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_floor_inplace"]
     pub fn ggml_floor_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_ceil"]
     pub fn ggml_ceil(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_ceil_inplace"]
     pub fn ggml_ceil_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_round"]
     pub fn ggml_round(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_round_inplace"]
     pub fn ggml_round_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_trunc"]
     pub fn ggml_trunc(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_trunc_inplace"]
     pub fn ggml_trunc_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_xielu"]
     pub fn ggml_xielu(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -967,56 +1141,74 @@ unsafe extern "C" {
         beta: f32,
         eps: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_glu"]
     pub fn ggml_glu(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         op: ggml_glu_op,
         swapped: bool,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_reglu"]
     pub fn ggml_reglu(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_reglu_swapped"]
     pub fn ggml_reglu_swapped(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu"]
     pub fn ggml_geglu(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu_swapped"]
     pub fn ggml_geglu_swapped(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_swiglu"]
     pub fn ggml_swiglu(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_swiglu_swapped"]
     pub fn ggml_swiglu_swapped(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu_erf"]
     pub fn ggml_geglu_erf(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu_erf_swapped"]
     pub fn ggml_geglu_erf_swapped(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu_quick"]
     pub fn ggml_geglu_quick(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu_quick_swapped"]
     pub fn ggml_geglu_quick_swapped(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_glu_split"]
     pub fn ggml_glu_split(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         op: ggml_glu_op,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_reglu_split"]
     pub fn ggml_reglu_split(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu_split"]
     pub fn ggml_geglu_split(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_swiglu_split"]
     pub fn ggml_swiglu_split(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu_erf_split"]
     pub fn ggml_geglu_erf_split(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_geglu_quick_split"]
     pub fn ggml_geglu_quick_split(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_swiglu_oai"]
     pub fn ggml_swiglu_oai(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1024,88 +1216,110 @@ unsafe extern "C" {
         alpha: f32,
         limit: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_swiglu_clamp"]
     pub fn ggml_swiglu_clamp(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         limit: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_norm"]
     pub fn ggml_norm(ctx: *mut ggml_context, a: *mut ggml_tensor, eps: f32) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_norm_inplace"]
     pub fn ggml_norm_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         eps: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rms_norm"]
     pub fn ggml_rms_norm(ctx: *mut ggml_context, a: *mut ggml_tensor, eps: f32)
     -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rms_norm_inplace"]
     pub fn ggml_rms_norm_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         eps: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_group_norm"]
     pub fn ggml_group_norm(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         n_groups: ::core::ffi::c_int,
         eps: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_group_norm_inplace"]
     pub fn ggml_group_norm_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         n_groups: ::core::ffi::c_int,
         eps: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_l2_norm"]
     pub fn ggml_l2_norm(ctx: *mut ggml_context, a: *mut ggml_tensor, eps: f32) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_l2_norm_inplace"]
     pub fn ggml_l2_norm_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         eps: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rms_norm_back"]
     pub fn ggml_rms_norm_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         eps: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_prec_set_acc"]
     pub fn ggml_prec_set_acc(a: *mut ggml_tensor, prec: ggml_prec) -> bool;
+    #[link_name = "ggshape_ggml_prec_set_src"]
     pub fn ggml_prec_set_src(a: *mut ggml_tensor, prec: ggml_prec, idx: ::core::ffi::c_int)
     -> bool;
+    #[link_name = "ggshape_ggml_mul_mat"]
     pub fn ggml_mul_mat(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_mul_mat_set_prec"]
     pub fn ggml_mul_mat_set_prec(a: *mut ggml_tensor, prec: ggml_prec);
+    #[link_name = "ggshape_ggml_mul_mat_set_hint"]
     pub fn ggml_mul_mat_set_hint(a: *mut ggml_tensor, hint: ggml_op_hint);
+    #[link_name = "ggshape_ggml_mul_mat_id"]
     pub fn ggml_mul_mat_id(
         ctx: *mut ggml_context,
         as_: *mut ggml_tensor,
         b: *mut ggml_tensor,
         ids: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_out_prod"]
     pub fn ggml_out_prod(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_scale"]
     pub fn ggml_scale(ctx: *mut ggml_context, a: *mut ggml_tensor, s: f32) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_scale_inplace"]
     pub fn ggml_scale_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         s: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_scale_bias"]
     pub fn ggml_scale_bias(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         s: f32,
         b: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_scale_bias_inplace"]
     pub fn ggml_scale_bias_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         s: f32,
         b: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set"]
     pub fn ggml_set(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1115,6 +1329,7 @@ unsafe extern "C" {
         nb3: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_inplace"]
     pub fn ggml_set_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1124,18 +1339,21 @@ unsafe extern "C" {
         nb3: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_1d"]
     pub fn ggml_set_1d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_1d_inplace"]
     pub fn ggml_set_1d_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_2d"]
     pub fn ggml_set_2d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1143,6 +1361,7 @@ unsafe extern "C" {
         nb1: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_2d_inplace"]
     pub fn ggml_set_2d_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1150,24 +1369,30 @@ unsafe extern "C" {
         nb1: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cpy"]
     pub fn ggml_cpy(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cast"]
     pub fn ggml_cast(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         type_: ggml_type,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cont"]
     pub fn ggml_cont(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cont_1d"]
     pub fn ggml_cont_1d(ctx: *mut ggml_context, a: *mut ggml_tensor, ne0: i64) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cont_2d"]
     pub fn ggml_cont_2d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         ne0: i64,
         ne1: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cont_3d"]
     pub fn ggml_cont_3d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1175,6 +1400,7 @@ unsafe extern "C" {
         ne1: i64,
         ne2: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cont_4d"]
     pub fn ggml_cont_4d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1183,22 +1409,26 @@ unsafe extern "C" {
         ne2: i64,
         ne3: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_reshape"]
     pub fn ggml_reshape(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_reshape_1d"]
     pub fn ggml_reshape_1d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         ne0: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_reshape_2d"]
     pub fn ggml_reshape_2d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         ne0: i64,
         ne1: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_reshape_3d"]
     pub fn ggml_reshape_3d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1206,6 +1436,7 @@ unsafe extern "C" {
         ne1: i64,
         ne2: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_reshape_4d"]
     pub fn ggml_reshape_4d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1214,12 +1445,14 @@ unsafe extern "C" {
         ne2: i64,
         ne3: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_view_1d"]
     pub fn ggml_view_1d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         ne0: i64,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_view_2d"]
     pub fn ggml_view_2d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1228,6 +1461,7 @@ unsafe extern "C" {
         nb1: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_view_3d"]
     pub fn ggml_view_3d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1238,6 +1472,7 @@ unsafe extern "C" {
         nb2: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_view_4d"]
     pub fn ggml_view_4d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1250,6 +1485,7 @@ unsafe extern "C" {
         nb3: usize,
         offset: usize,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_permute"]
     pub fn ggml_permute(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1258,59 +1494,73 @@ unsafe extern "C" {
         axis2: ::core::ffi::c_int,
         axis3: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_transpose"]
     pub fn ggml_transpose(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_get_rows"]
     pub fn ggml_get_rows(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_get_rows_back"]
     pub fn ggml_get_rows_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         c: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_rows"]
     pub fn ggml_set_rows(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         c: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_diag"]
     pub fn ggml_diag(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_diag_mask_inf"]
     pub fn ggml_diag_mask_inf(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         n_past: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_diag_mask_inf_inplace"]
     pub fn ggml_diag_mask_inf_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         n_past: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_diag_mask_zero"]
     pub fn ggml_diag_mask_zero(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         n_past: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_diag_mask_zero_inplace"]
     pub fn ggml_diag_mask_zero_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         n_past: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_clamp"]
     pub fn ggml_clamp(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         min: f32,
         max: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_clamp_inplace"]
     pub fn ggml_clamp_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         min: f32,
         max: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_soft_max"]
     pub fn ggml_soft_max(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_soft_max_inplace"]
     pub fn ggml_soft_max_inplace(ctx: *mut ggml_context, a: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_soft_max_ext"]
     pub fn ggml_soft_max_ext(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1318,6 +1568,7 @@ unsafe extern "C" {
         scale: f32,
         max_bias: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_soft_max_ext_inplace"]
     pub fn ggml_soft_max_ext_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1325,7 +1576,9 @@ unsafe extern "C" {
         scale: f32,
         max_bias: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_soft_max_add_sinks"]
     pub fn ggml_soft_max_add_sinks(a: *mut ggml_tensor, sinks: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_soft_max_ext_back"]
     pub fn ggml_soft_max_ext_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1333,6 +1586,7 @@ unsafe extern "C" {
         scale: f32,
         max_bias: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_soft_max_ext_back_inplace"]
     pub fn ggml_soft_max_ext_back_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1340,6 +1594,7 @@ unsafe extern "C" {
         scale: f32,
         max_bias: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope"]
     pub fn ggml_rope(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1347,6 +1602,7 @@ unsafe extern "C" {
         n_dims: ::core::ffi::c_int,
         mode: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_inplace"]
     pub fn ggml_rope_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1354,6 +1610,7 @@ unsafe extern "C" {
         n_dims: ::core::ffi::c_int,
         mode: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_ext"]
     pub fn ggml_rope_ext(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1369,6 +1626,7 @@ unsafe extern "C" {
         beta_fast: f32,
         beta_slow: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_multi"]
     pub fn ggml_rope_multi(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1385,6 +1643,7 @@ unsafe extern "C" {
         beta_fast: f32,
         beta_slow: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_ext_inplace"]
     pub fn ggml_rope_ext_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1400,6 +1659,7 @@ unsafe extern "C" {
         beta_fast: f32,
         beta_slow: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_multi_inplace"]
     pub fn ggml_rope_multi_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1416,6 +1676,7 @@ unsafe extern "C" {
         beta_fast: f32,
         beta_slow: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_custom"]
     pub fn ggml_rope_custom(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1430,6 +1691,7 @@ unsafe extern "C" {
         beta_fast: f32,
         beta_slow: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_custom_inplace"]
     pub fn ggml_rope_custom_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1444,6 +1706,7 @@ unsafe extern "C" {
         beta_fast: f32,
         beta_slow: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_yarn_corr_dims"]
     pub fn ggml_rope_yarn_corr_dims(
         n_dims: ::core::ffi::c_int,
         n_ctx_orig: ::core::ffi::c_int,
@@ -1452,6 +1715,7 @@ unsafe extern "C" {
         beta_slow: f32,
         dims: *mut f32,
     );
+    #[link_name = "ggshape_ggml_rope_ext_back"]
     pub fn ggml_rope_ext_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1467,6 +1731,7 @@ unsafe extern "C" {
         beta_fast: f32,
         beta_slow: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_multi_back"]
     pub fn ggml_rope_multi_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1483,10 +1748,12 @@ unsafe extern "C" {
         beta_fast: f32,
         beta_slow: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rope_set_offset"]
     pub fn ggml_rope_set_offset(
         a: *mut ggml_tensor,
         n_offs: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_im2col"]
     pub fn ggml_im2col(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1500,6 +1767,7 @@ unsafe extern "C" {
         is_2D: bool,
         dst_type: ggml_type,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_im2col_back"]
     pub fn ggml_im2col_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1513,6 +1781,7 @@ unsafe extern "C" {
         d1: ::core::ffi::c_int,
         is_2D: bool,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_col2im_1d"]
     pub fn ggml_col2im_1d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1520,6 +1789,7 @@ unsafe extern "C" {
         oc: ::core::ffi::c_int,
         p0: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_1d"]
     pub fn ggml_conv_1d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1528,6 +1798,7 @@ unsafe extern "C" {
         p0: ::core::ffi::c_int,
         d0: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_1d_ph"]
     pub fn ggml_conv_1d_ph(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1535,6 +1806,7 @@ unsafe extern "C" {
         s: ::core::ffi::c_int,
         d: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_1d_dw"]
     pub fn ggml_conv_1d_dw(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1543,6 +1815,7 @@ unsafe extern "C" {
         p0: ::core::ffi::c_int,
         d0: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_1d_dw_ph"]
     pub fn ggml_conv_1d_dw_ph(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1550,6 +1823,7 @@ unsafe extern "C" {
         s0: ::core::ffi::c_int,
         d0: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_transpose_1d"]
     pub fn ggml_conv_transpose_1d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1558,6 +1832,7 @@ unsafe extern "C" {
         p0: ::core::ffi::c_int,
         d0: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_2d"]
     pub fn ggml_conv_2d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1569,6 +1844,7 @@ unsafe extern "C" {
         d0: ::core::ffi::c_int,
         d1: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_im2col_3d"]
     pub fn ggml_im2col_3d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1585,6 +1861,7 @@ unsafe extern "C" {
         d2: ::core::ffi::c_int,
         dst_type: ggml_type,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_3d"]
     pub fn ggml_conv_3d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1600,16 +1877,19 @@ unsafe extern "C" {
         d1: ::core::ffi::c_int,
         d2: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_2d_sk_p0"]
     pub fn ggml_conv_2d_sk_p0(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_2d_s1_ph"]
     pub fn ggml_conv_2d_s1_ph(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_2d_dw"]
     pub fn ggml_conv_2d_dw(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1621,6 +1901,7 @@ unsafe extern "C" {
         d0: ::core::ffi::c_int,
         d1: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_2d_dw_direct"]
     pub fn ggml_conv_2d_dw_direct(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1632,12 +1913,14 @@ unsafe extern "C" {
         dilation0: ::core::ffi::c_int,
         dilation1: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_transpose_2d_p0"]
     pub fn ggml_conv_transpose_2d_p0(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         stride: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_2d_direct"]
     pub fn ggml_conv_2d_direct(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1649,6 +1932,7 @@ unsafe extern "C" {
         d0: ::core::ffi::c_int,
         d1: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_conv_3d_direct"]
     pub fn ggml_conv_3d_direct(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1666,6 +1950,7 @@ unsafe extern "C" {
         n_batch: ::core::ffi::c_int,
         n_channels_out: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_pool_1d"]
     pub fn ggml_pool_1d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1674,6 +1959,7 @@ unsafe extern "C" {
         s0: ::core::ffi::c_int,
         p0: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_pool_2d"]
     pub fn ggml_pool_2d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1685,6 +1971,7 @@ unsafe extern "C" {
         p0: f32,
         p1: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_pool_2d_back"]
     pub fn ggml_pool_2d_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1697,12 +1984,14 @@ unsafe extern "C" {
         p0: f32,
         p1: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_upscale"]
     pub fn ggml_upscale(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         scale_factor: ::core::ffi::c_int,
         mode: ggml_scale_mode,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_upscale_ext"]
     pub fn ggml_upscale_ext(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1712,6 +2001,7 @@ unsafe extern "C" {
         ne3: ::core::ffi::c_int,
         mode: ggml_scale_mode,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_interpolate"]
     pub fn ggml_interpolate(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1721,6 +2011,7 @@ unsafe extern "C" {
         ne3: i64,
         mode: u32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_pad"]
     pub fn ggml_pad(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1729,6 +2020,7 @@ unsafe extern "C" {
         p2: ::core::ffi::c_int,
         p3: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_pad_circular"]
     pub fn ggml_pad_circular(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1737,6 +2029,7 @@ unsafe extern "C" {
         p2: ::core::ffi::c_int,
         p3: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_pad_ext"]
     pub fn ggml_pad_ext(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1749,6 +2042,7 @@ unsafe extern "C" {
         lp3: ::core::ffi::c_int,
         rp3: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_pad_ext_circular"]
     pub fn ggml_pad_ext_circular(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1761,12 +2055,14 @@ unsafe extern "C" {
         lp3: ::core::ffi::c_int,
         rp3: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_pad_reflect_1d"]
     pub fn ggml_pad_reflect_1d(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         p0: ::core::ffi::c_int,
         p1: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_roll"]
     pub fn ggml_roll(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1775,44 +2071,53 @@ unsafe extern "C" {
         shift2: ::core::ffi::c_int,
         shift3: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_tri"]
     pub fn ggml_tri(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         type_: ggml_tri_type,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_fill"]
     pub fn ggml_fill(ctx: *mut ggml_context, a: *mut ggml_tensor, c: f32) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_fill_inplace"]
     pub fn ggml_fill_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         c: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_timestep_embedding"]
     pub fn ggml_timestep_embedding(
         ctx: *mut ggml_context,
         timesteps: *mut ggml_tensor,
         dim: ::core::ffi::c_int,
         max_period: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_argsort"]
     pub fn ggml_argsort(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         order: ggml_sort_order,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_argsort_top_k"]
     pub fn ggml_argsort_top_k(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         k: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_top_k"]
     pub fn ggml_top_k(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         k: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_arange"]
     pub fn ggml_arange(
         ctx: *mut ggml_context,
         start: f32,
         stop: f32,
         step: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_flash_attn_ext"]
     pub fn ggml_flash_attn_ext(
         ctx: *mut ggml_context,
         q: *mut ggml_tensor,
@@ -1823,10 +2128,15 @@ unsafe extern "C" {
         max_bias: f32,
         logit_softcap: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_flash_attn_ext_set_prec"]
     pub fn ggml_flash_attn_ext_set_prec(a: *mut ggml_tensor, prec: ggml_prec);
+    #[link_name = "ggshape_ggml_flash_attn_ext_get_prec"]
     pub fn ggml_flash_attn_ext_get_prec(a: *const ggml_tensor) -> ggml_prec;
+    #[link_name = "ggshape_ggml_flash_attn_ext_set_n_kv_max"]
     pub fn ggml_flash_attn_ext_set_n_kv_max(a: *mut ggml_tensor, n_kv_max: i32);
+    #[link_name = "ggshape_ggml_flash_attn_ext_add_sinks"]
     pub fn ggml_flash_attn_ext_add_sinks(a: *mut ggml_tensor, sinks: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_flash_attn_back"]
     pub fn ggml_flash_attn_back(
         ctx: *mut ggml_context,
         q: *mut ggml_tensor,
@@ -1835,11 +2145,13 @@ unsafe extern "C" {
         d: *mut ggml_tensor,
         masked: bool,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_ssm_conv"]
     pub fn ggml_ssm_conv(
         ctx: *mut ggml_context,
         sx: *mut ggml_tensor,
         c: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_ssm_scan"]
     pub fn ggml_ssm_scan(
         ctx: *mut ggml_context,
         s: *mut ggml_tensor,
@@ -1851,11 +2163,13 @@ unsafe extern "C" {
         ids: *mut ggml_tensor,
         K: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_win_part"]
     pub fn ggml_win_part(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         w: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_win_unpart"]
     pub fn ggml_win_unpart(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1863,34 +2177,40 @@ unsafe extern "C" {
         h0: ::core::ffi::c_int,
         w: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_unary"]
     pub fn ggml_unary(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         op: ggml_unary_op,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_unary_inplace"]
     pub fn ggml_unary_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         op: ggml_unary_op,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_get_rel_pos"]
     pub fn ggml_get_rel_pos(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         qh: ::core::ffi::c_int,
         kh: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_add_rel_pos"]
     pub fn ggml_add_rel_pos(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         pw: *mut ggml_tensor,
         ph: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_add_rel_pos_inplace"]
     pub fn ggml_add_rel_pos_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         pw: *mut ggml_tensor,
         ph: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rwkv_wkv6"]
     pub fn ggml_rwkv_wkv6(
         ctx: *mut ggml_context,
         k: *mut ggml_tensor,
@@ -1900,6 +2220,7 @@ unsafe extern "C" {
         td: *mut ggml_tensor,
         state: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_gated_linear_attn"]
     pub fn ggml_gated_linear_attn(
         ctx: *mut ggml_context,
         k: *mut ggml_tensor,
@@ -1909,6 +2230,7 @@ unsafe extern "C" {
         state: *mut ggml_tensor,
         scale: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_rwkv_wkv7"]
     pub fn ggml_rwkv_wkv7(
         ctx: *mut ggml_context,
         r: *mut ggml_tensor,
@@ -1919,6 +2241,7 @@ unsafe extern "C" {
         b: *mut ggml_tensor,
         state: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_solve_tri"]
     pub fn ggml_solve_tri(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1927,6 +2250,7 @@ unsafe extern "C" {
         lower: bool,
         uni: bool,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_gated_delta_net"]
     pub fn ggml_gated_delta_net(
         ctx: *mut ggml_context,
         q: *mut ggml_tensor,
@@ -1937,6 +2261,7 @@ unsafe extern "C" {
         state: *mut ggml_tensor,
         K: i64,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_lightning_indexer"]
     pub fn ggml_lightning_indexer(
         ctx: *mut ggml_context,
         q: *mut ggml_tensor,
@@ -1944,6 +2269,7 @@ unsafe extern "C" {
         weights: *mut ggml_tensor,
         mask: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_dsv4_hc_comb"]
     pub fn ggml_dsv4_hc_comb(
         ctx: *mut ggml_context,
         mixes: *mut ggml_tensor,
@@ -1952,17 +2278,20 @@ unsafe extern "C" {
         eps: f32,
         n_iter: i32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_dsv4_hc_pre"]
     pub fn ggml_dsv4_hc_pre(
         ctx: *mut ggml_context,
         x: *mut ggml_tensor,
         weights: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_dsv4_hc_pre_gated"]
     pub fn ggml_dsv4_hc_pre_gated(
         ctx: *mut ggml_context,
         x: *mut ggml_tensor,
         gate: *mut ggml_tensor,
         scale: f32,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_dsv4_hc_post"]
     pub fn ggml_dsv4_hc_post(
         ctx: *mut ggml_context,
         x: *mut ggml_tensor,
@@ -1970,6 +2299,7 @@ unsafe extern "C" {
         post: *mut ggml_tensor,
         comb: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_map_custom1"]
     pub fn ggml_map_custom1(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1977,6 +2307,7 @@ unsafe extern "C" {
         n_tasks: ::core::ffi::c_int,
         userdata: *mut ::core::ffi::c_void,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_map_custom1_inplace"]
     pub fn ggml_map_custom1_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1984,6 +2315,7 @@ unsafe extern "C" {
         n_tasks: ::core::ffi::c_int,
         userdata: *mut ::core::ffi::c_void,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_map_custom2"]
     pub fn ggml_map_custom2(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -1992,6 +2324,7 @@ unsafe extern "C" {
         n_tasks: ::core::ffi::c_int,
         userdata: *mut ::core::ffi::c_void,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_map_custom2_inplace"]
     pub fn ggml_map_custom2_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -2000,6 +2333,7 @@ unsafe extern "C" {
         n_tasks: ::core::ffi::c_int,
         userdata: *mut ::core::ffi::c_void,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_map_custom3"]
     pub fn ggml_map_custom3(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -2009,6 +2343,7 @@ unsafe extern "C" {
         n_tasks: ::core::ffi::c_int,
         userdata: *mut ::core::ffi::c_void,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_map_custom3_inplace"]
     pub fn ggml_map_custom3_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -2018,6 +2353,7 @@ unsafe extern "C" {
         n_tasks: ::core::ffi::c_int,
         userdata: *mut ::core::ffi::c_void,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_custom_4d"]
     pub fn ggml_custom_4d(
         ctx: *mut ggml_context,
         type_: ggml_type,
@@ -2031,6 +2367,7 @@ unsafe extern "C" {
         n_tasks: ::core::ffi::c_int,
         userdata: *mut ::core::ffi::c_void,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_custom_inplace"]
     pub fn ggml_custom_inplace(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -2040,17 +2377,20 @@ unsafe extern "C" {
         n_tasks: ::core::ffi::c_int,
         userdata: *mut ::core::ffi::c_void,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cross_entropy_loss"]
     pub fn ggml_cross_entropy_loss(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_cross_entropy_loss_back"]
     pub fn ggml_cross_entropy_loss_back(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         b: *mut ggml_tensor,
         c: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_opt_step_adamw"]
     pub fn ggml_opt_step_adamw(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
@@ -2059,73 +2399,103 @@ unsafe extern "C" {
         v: *mut ggml_tensor,
         adamw_params: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_opt_step_sgd"]
     pub fn ggml_opt_step_sgd(
         ctx: *mut ggml_context,
         a: *mut ggml_tensor,
         grad: *mut ggml_tensor,
         sgd_params: *mut ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_build_forward_select"]
     pub fn ggml_build_forward_select(
         cgraph: *mut ggml_cgraph,
         tensors: *mut *mut ggml_tensor,
         n_tensors: ::core::ffi::c_int,
         idx: ::core::ffi::c_int,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_build_forward_expand"]
     pub fn ggml_build_forward_expand(cgraph: *mut ggml_cgraph, tensor: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_build_forward_order"]
     pub fn ggml_build_forward_order(cgraph: *mut ggml_cgraph, tensor: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_build_backward_expand"]
     pub fn ggml_build_backward_expand(
         ctx: *mut ggml_context,
         cgraph: *mut ggml_cgraph,
         grad_accs: *mut *mut ggml_tensor,
     );
+    #[link_name = "ggshape_ggml_new_graph"]
     pub fn ggml_new_graph(ctx: *mut ggml_context) -> *mut ggml_cgraph;
+    #[link_name = "ggshape_ggml_new_graph_custom"]
     pub fn ggml_new_graph_custom(
         ctx: *mut ggml_context,
         size: usize,
         grads: bool,
     ) -> *mut ggml_cgraph;
+    #[link_name = "ggshape_ggml_graph_dup"]
     pub fn ggml_graph_dup(
         ctx: *mut ggml_context,
         cgraph: *mut ggml_cgraph,
         force_grads: bool,
     ) -> *mut ggml_cgraph;
+    #[link_name = "ggshape_ggml_graph_cpy"]
     pub fn ggml_graph_cpy(src: *mut ggml_cgraph, dst: *mut ggml_cgraph);
+    #[link_name = "ggshape_ggml_graph_reset"]
     pub fn ggml_graph_reset(cgraph: *mut ggml_cgraph);
+    #[link_name = "ggshape_ggml_graph_clear"]
     pub fn ggml_graph_clear(cgraph: *mut ggml_cgraph);
+    #[link_name = "ggshape_ggml_graph_size"]
     pub fn ggml_graph_size(cgraph: *mut ggml_cgraph) -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_graph_node"]
     pub fn ggml_graph_node(cgraph: *mut ggml_cgraph, i: ::core::ffi::c_int) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_graph_nodes"]
     pub fn ggml_graph_nodes(cgraph: *mut ggml_cgraph) -> *mut *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_graph_n_nodes"]
     pub fn ggml_graph_n_nodes(cgraph: *mut ggml_cgraph) -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_graph_add_node"]
     pub fn ggml_graph_add_node(cgraph: *mut ggml_cgraph, tensor: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_graph_overhead"]
     pub fn ggml_graph_overhead() -> usize;
+    #[link_name = "ggshape_ggml_graph_overhead_custom"]
     pub fn ggml_graph_overhead_custom(size: usize, grads: bool) -> usize;
+    #[link_name = "ggshape_ggml_graph_get_tensor"]
     pub fn ggml_graph_get_tensor(
         cgraph: *const ggml_cgraph,
         name: *const ::core::ffi::c_char,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_graph_get_grad"]
     pub fn ggml_graph_get_grad(
         cgraph: *const ggml_cgraph,
         node: *const ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_graph_get_grad_acc"]
     pub fn ggml_graph_get_grad_acc(
         cgraph: *const ggml_cgraph,
         node: *const ggml_tensor,
     ) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_graph_print"]
     pub fn ggml_graph_print(cgraph: *const ggml_cgraph);
+    #[link_name = "ggshape_ggml_graph_dump_dot"]
     pub fn ggml_graph_dump_dot(
         gb: *const ggml_cgraph,
         cgraph: *const ggml_cgraph,
         filename: *const ::core::ffi::c_char,
     );
+    #[link_name = "ggshape_ggml_log_get"]
     pub fn ggml_log_get(
         log_callback: *mut ggml_log_callback,
         user_data: *mut *mut ::core::ffi::c_void,
     );
+    #[link_name = "ggshape_ggml_log_set"]
     pub fn ggml_log_set(log_callback: ggml_log_callback, user_data: *mut ::core::ffi::c_void);
+    #[link_name = "ggshape_ggml_set_zero"]
     pub fn ggml_set_zero(tensor: *mut ggml_tensor) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_quantize_init"]
     pub fn ggml_quantize_init(type_: ggml_type);
+    #[link_name = "ggshape_ggml_quantize_free"]
     pub fn ggml_quantize_free();
+    #[link_name = "ggshape_ggml_quantize_requires_imatrix"]
     pub fn ggml_quantize_requires_imatrix(type_: ggml_type) -> bool;
+    #[link_name = "ggshape_ggml_quantize_chunk"]
     pub fn ggml_quantize_chunk(
         type_: ggml_type,
         src: *const f32,
@@ -2135,25 +2505,36 @@ unsafe extern "C" {
         n_per_row: i64,
         imatrix: *const f32,
     ) -> usize;
+    #[link_name = "ggshape_ggml_get_type_traits"]
     pub fn ggml_get_type_traits(type_: ggml_type) -> *const ggml_type_traits;
+    #[link_name = "ggshape_ggml_threadpool_params_default"]
     pub fn ggml_threadpool_params_default(n_threads: ::core::ffi::c_int) -> ggml_threadpool_params;
+    #[link_name = "ggshape_ggml_threadpool_params_init"]
     pub fn ggml_threadpool_params_init(
         p: *mut ggml_threadpool_params,
         n_threads: ::core::ffi::c_int,
     );
+    #[link_name = "ggshape_ggml_threadpool_params_match"]
     pub fn ggml_threadpool_params_match(
         p0: *const ggml_threadpool_params,
         p1: *const ggml_threadpool_params,
     ) -> bool;
+    #[link_name = "ggshape_ggml_tallocr_new"]
     pub fn ggml_tallocr_new(buffer: ggml_backend_buffer_t) -> ggml_tallocr;
+    #[link_name = "ggshape_ggml_tallocr_alloc"]
     pub fn ggml_tallocr_alloc(talloc: *mut ggml_tallocr, tensor: *mut ggml_tensor) -> ggml_status;
+    #[link_name = "ggshape_ggml_gallocr_new"]
     pub fn ggml_gallocr_new(buft: ggml_backend_buffer_type_t) -> ggml_gallocr_t;
+    #[link_name = "ggshape_ggml_gallocr_new_n"]
     pub fn ggml_gallocr_new_n(
         bufts: *mut ggml_backend_buffer_type_t,
         n_bufs: ::core::ffi::c_int,
     ) -> ggml_gallocr_t;
+    #[link_name = "ggshape_ggml_gallocr_free"]
     pub fn ggml_gallocr_free(galloc: ggml_gallocr_t);
+    #[link_name = "ggshape_ggml_gallocr_reserve"]
     pub fn ggml_gallocr_reserve(galloc: ggml_gallocr_t, graph: *mut ggml_cgraph) -> bool;
+    #[link_name = "ggshape_ggml_gallocr_reserve_n_size"]
     pub fn ggml_gallocr_reserve_n_size(
         galloc: ggml_gallocr_t,
         graph: *mut ggml_cgraph,
@@ -2161,90 +2542,128 @@ unsafe extern "C" {
         leaf_buffer_ids: *const ::core::ffi::c_int,
         sizes: *mut usize,
     );
+    #[link_name = "ggshape_ggml_gallocr_reserve_n"]
     pub fn ggml_gallocr_reserve_n(
         galloc: ggml_gallocr_t,
         graph: *mut ggml_cgraph,
         node_buffer_ids: *const ::core::ffi::c_int,
         leaf_buffer_ids: *const ::core::ffi::c_int,
     ) -> bool;
+    #[link_name = "ggshape_ggml_gallocr_alloc_graph"]
     pub fn ggml_gallocr_alloc_graph(galloc: ggml_gallocr_t, graph: *mut ggml_cgraph) -> bool;
+    #[link_name = "ggshape_ggml_gallocr_get_buffer_size"]
     pub fn ggml_gallocr_get_buffer_size(
         galloc: ggml_gallocr_t,
         buffer_id: ::core::ffi::c_int,
     ) -> usize;
+    #[link_name = "ggshape_ggml_backend_alloc_ctx_tensors_from_buft_size"]
     pub fn ggml_backend_alloc_ctx_tensors_from_buft_size(
         ctx: *mut ggml_context,
         buft: ggml_backend_buffer_type_t,
     ) -> usize;
+    #[link_name = "ggshape_ggml_backend_alloc_ctx_tensors_from_buft"]
     pub fn ggml_backend_alloc_ctx_tensors_from_buft(
         ctx: *mut ggml_context,
         buft: ggml_backend_buffer_type_t,
     ) -> *mut ggml_backend_buffer;
+    #[link_name = "ggshape_ggml_backend_alloc_ctx_tensors"]
     pub fn ggml_backend_alloc_ctx_tensors(
         ctx: *mut ggml_context,
         backend: ggml_backend_t,
     ) -> *mut ggml_backend_buffer;
+    #[link_name = "ggshape_ggml_backend_buft_name"]
     pub fn ggml_backend_buft_name(buft: ggml_backend_buffer_type_t) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_backend_buft_alloc_buffer"]
     pub fn ggml_backend_buft_alloc_buffer(
         buft: ggml_backend_buffer_type_t,
         size: usize,
     ) -> ggml_backend_buffer_t;
+    #[link_name = "ggshape_ggml_backend_buft_alloc_buffer_n"]
     pub fn ggml_backend_buft_alloc_buffer_n(
         buft: ggml_backend_buffer_type_t,
         tensors: *mut *mut ggml_tensor,
         n_tensors: ::core::ffi::c_int,
     ) -> ggml_backend_buffer_t;
+    #[link_name = "ggshape_ggml_backend_buft_get_alignment"]
     pub fn ggml_backend_buft_get_alignment(buft: ggml_backend_buffer_type_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_buft_get_max_size"]
     pub fn ggml_backend_buft_get_max_size(buft: ggml_backend_buffer_type_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_buft_get_alloc_size"]
     pub fn ggml_backend_buft_get_alloc_size(
         buft: ggml_backend_buffer_type_t,
         tensor: *const ggml_tensor,
     ) -> usize;
+    #[link_name = "ggshape_ggml_backend_buft_get_alloc_size_n"]
     pub fn ggml_backend_buft_get_alloc_size_n(
         buft: ggml_backend_buffer_type_t,
         tensors: *mut *mut ggml_tensor,
         n_tensors: ::core::ffi::c_int,
     ) -> usize;
+    #[link_name = "ggshape_ggml_backend_buft_is_host"]
     pub fn ggml_backend_buft_is_host(buft: ggml_backend_buffer_type_t) -> bool;
+    #[link_name = "ggshape_ggml_backend_buft_get_device"]
     pub fn ggml_backend_buft_get_device(buft: ggml_backend_buffer_type_t) -> ggml_backend_dev_t;
+    #[link_name = "ggshape_ggml_backend_buffer_name"]
     pub fn ggml_backend_buffer_name(buffer: ggml_backend_buffer_t) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_backend_buffer_free"]
     pub fn ggml_backend_buffer_free(buffer: ggml_backend_buffer_t);
+    #[link_name = "ggshape_ggml_backend_buffer_get_base"]
     pub fn ggml_backend_buffer_get_base(buffer: ggml_backend_buffer_t) -> *mut ::core::ffi::c_void;
+    #[link_name = "ggshape_ggml_backend_buffer_get_size"]
     pub fn ggml_backend_buffer_get_size(buffer: ggml_backend_buffer_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_buffer_init_tensor"]
     pub fn ggml_backend_buffer_init_tensor(
         buffer: ggml_backend_buffer_t,
         tensor: *mut ggml_tensor,
     ) -> ggml_status;
+    #[link_name = "ggshape_ggml_backend_buffer_get_alignment"]
     pub fn ggml_backend_buffer_get_alignment(buffer: ggml_backend_buffer_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_buffer_get_max_size"]
     pub fn ggml_backend_buffer_get_max_size(buffer: ggml_backend_buffer_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_buffer_get_alloc_size"]
     pub fn ggml_backend_buffer_get_alloc_size(
         buffer: ggml_backend_buffer_t,
         tensor: *const ggml_tensor,
     ) -> usize;
+    #[link_name = "ggshape_ggml_backend_buffer_clear"]
     pub fn ggml_backend_buffer_clear(buffer: ggml_backend_buffer_t, value: u8);
+    #[link_name = "ggshape_ggml_backend_buffer_is_host"]
     pub fn ggml_backend_buffer_is_host(buffer: ggml_backend_buffer_t) -> bool;
+    #[link_name = "ggshape_ggml_backend_buffer_set_usage"]
     pub fn ggml_backend_buffer_set_usage(
         buffer: ggml_backend_buffer_t,
         usage: ggml_backend_buffer_usage,
     );
+    #[link_name = "ggshape_ggml_backend_buffer_get_usage"]
     pub fn ggml_backend_buffer_get_usage(
         buffer: ggml_backend_buffer_t,
     ) -> ggml_backend_buffer_usage;
+    #[link_name = "ggshape_ggml_backend_buffer_get_type"]
     pub fn ggml_backend_buffer_get_type(
         buffer: ggml_backend_buffer_t,
     ) -> ggml_backend_buffer_type_t;
+    #[link_name = "ggshape_ggml_backend_buffer_reset"]
     pub fn ggml_backend_buffer_reset(buffer: ggml_backend_buffer_t);
+    #[link_name = "ggshape_ggml_backend_tensor_copy"]
     pub fn ggml_backend_tensor_copy(src: *const ggml_tensor, dst: *mut ggml_tensor);
+    #[link_name = "ggshape_ggml_backend_guid"]
     pub fn ggml_backend_guid(backend: ggml_backend_t) -> ggml_guid_t;
+    #[link_name = "ggshape_ggml_backend_name"]
     pub fn ggml_backend_name(backend: ggml_backend_t) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_backend_free"]
     pub fn ggml_backend_free(backend: ggml_backend_t);
+    #[link_name = "ggshape_ggml_backend_get_default_buffer_type"]
     pub fn ggml_backend_get_default_buffer_type(
         backend: ggml_backend_t,
     ) -> ggml_backend_buffer_type_t;
+    #[link_name = "ggshape_ggml_backend_alloc_buffer"]
     pub fn ggml_backend_alloc_buffer(backend: ggml_backend_t, size: usize)
     -> ggml_backend_buffer_t;
+    #[link_name = "ggshape_ggml_backend_get_alignment"]
     pub fn ggml_backend_get_alignment(backend: ggml_backend_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_get_max_size"]
     pub fn ggml_backend_get_max_size(backend: ggml_backend_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_tensor_set_async"]
     pub fn ggml_backend_tensor_set_async(
         backend: ggml_backend_t,
         tensor: *mut ggml_tensor,
@@ -2252,6 +2671,7 @@ unsafe extern "C" {
         offset: usize,
         size: usize,
     );
+    #[link_name = "ggshape_ggml_backend_tensor_get_async"]
     pub fn ggml_backend_tensor_get_async(
         backend: ggml_backend_t,
         tensor: *const ggml_tensor,
@@ -2259,6 +2679,7 @@ unsafe extern "C" {
         offset: usize,
         size: usize,
     );
+    #[link_name = "ggshape_ggml_backend_tensor_set_2d_async"]
     pub fn ggml_backend_tensor_set_2d_async(
         backend: ggml_backend_t,
         tensor: *mut ggml_tensor,
@@ -2269,6 +2690,7 @@ unsafe extern "C" {
         stride_tensor: usize,
         stride_data: usize,
     );
+    #[link_name = "ggshape_ggml_backend_tensor_get_2d_async"]
     pub fn ggml_backend_tensor_get_2d_async(
         backend: ggml_backend_t,
         tensor: *const ggml_tensor,
@@ -2279,18 +2701,21 @@ unsafe extern "C" {
         stride_tensor: usize,
         stride_data: usize,
     );
+    #[link_name = "ggshape_ggml_backend_tensor_set"]
     pub fn ggml_backend_tensor_set(
         tensor: *mut ggml_tensor,
         data: *const ::core::ffi::c_void,
         offset: usize,
         size: usize,
     );
+    #[link_name = "ggshape_ggml_backend_tensor_get"]
     pub fn ggml_backend_tensor_get(
         tensor: *const ggml_tensor,
         data: *mut ::core::ffi::c_void,
         offset: usize,
         size: usize,
     );
+    #[link_name = "ggshape_ggml_backend_tensor_set_2d"]
     pub fn ggml_backend_tensor_set_2d(
         tensor: *mut ggml_tensor,
         data: *const ::core::ffi::c_void,
@@ -2300,6 +2725,7 @@ unsafe extern "C" {
         stride_tensor: usize,
         stride_data: usize,
     );
+    #[link_name = "ggshape_ggml_backend_tensor_get_2d"]
     pub fn ggml_backend_tensor_get_2d(
         tensor: *const ggml_tensor,
         data: *mut ::core::ffi::c_void,
@@ -2309,107 +2735,158 @@ unsafe extern "C" {
         stride_tensor: usize,
         stride_data: usize,
     );
+    #[link_name = "ggshape_ggml_backend_tensor_memset"]
     pub fn ggml_backend_tensor_memset(
         tensor: *mut ggml_tensor,
         value: u8,
         offset: usize,
         size: usize,
     );
+    #[link_name = "ggshape_ggml_backend_synchronize"]
     pub fn ggml_backend_synchronize(backend: ggml_backend_t);
+    #[link_name = "ggshape_ggml_backend_graph_plan_create"]
     pub fn ggml_backend_graph_plan_create(
         backend: ggml_backend_t,
         cgraph: *mut ggml_cgraph,
     ) -> ggml_backend_graph_plan_t;
+    #[link_name = "ggshape_ggml_backend_graph_plan_free"]
     pub fn ggml_backend_graph_plan_free(backend: ggml_backend_t, plan: ggml_backend_graph_plan_t);
+    #[link_name = "ggshape_ggml_backend_graph_plan_compute"]
     pub fn ggml_backend_graph_plan_compute(
         backend: ggml_backend_t,
         plan: ggml_backend_graph_plan_t,
     ) -> ggml_status;
+    #[link_name = "ggshape_ggml_backend_graph_compute"]
     pub fn ggml_backend_graph_compute(
         backend: ggml_backend_t,
         cgraph: *mut ggml_cgraph,
     ) -> ggml_status;
+    #[link_name = "ggshape_ggml_backend_graph_compute_async"]
     pub fn ggml_backend_graph_compute_async(
         backend: ggml_backend_t,
         cgraph: *mut ggml_cgraph,
     ) -> ggml_status;
+    #[link_name = "ggshape_ggml_backend_supports_op"]
     pub fn ggml_backend_supports_op(backend: ggml_backend_t, op: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_backend_supports_buft"]
     pub fn ggml_backend_supports_buft(
         backend: ggml_backend_t,
         buft: ggml_backend_buffer_type_t,
     ) -> bool;
+    #[link_name = "ggshape_ggml_backend_offload_op"]
     pub fn ggml_backend_offload_op(backend: ggml_backend_t, op: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_backend_tensor_copy_async"]
     pub fn ggml_backend_tensor_copy_async(
         backend_src: ggml_backend_t,
         backend_dst: ggml_backend_t,
         src: *const ggml_tensor,
         dst: *mut ggml_tensor,
     );
+    #[link_name = "ggshape_ggml_backend_get_device"]
     pub fn ggml_backend_get_device(backend: ggml_backend_t) -> ggml_backend_dev_t;
+    #[link_name = "ggshape_ggml_backend_event_new"]
     pub fn ggml_backend_event_new(device: ggml_backend_dev_t) -> ggml_backend_event_t;
+    #[link_name = "ggshape_ggml_backend_event_free"]
     pub fn ggml_backend_event_free(event: ggml_backend_event_t);
+    #[link_name = "ggshape_ggml_backend_event_record"]
     pub fn ggml_backend_event_record(event: ggml_backend_event_t, backend: ggml_backend_t);
+    #[link_name = "ggshape_ggml_backend_event_synchronize"]
     pub fn ggml_backend_event_synchronize(event: ggml_backend_event_t);
+    #[link_name = "ggshape_ggml_backend_event_wait"]
     pub fn ggml_backend_event_wait(backend: ggml_backend_t, event: ggml_backend_event_t);
+    #[link_name = "ggshape_ggml_backend_dev_name"]
     pub fn ggml_backend_dev_name(device: ggml_backend_dev_t) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_backend_dev_description"]
     pub fn ggml_backend_dev_description(device: ggml_backend_dev_t) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_backend_dev_memory"]
     pub fn ggml_backend_dev_memory(device: ggml_backend_dev_t, free: *mut usize, total: *mut usize);
+    #[link_name = "ggshape_ggml_backend_dev_type"]
     pub fn ggml_backend_dev_type(device: ggml_backend_dev_t) -> ggml_backend_dev_type;
+    #[link_name = "ggshape_ggml_backend_dev_get_props"]
     pub fn ggml_backend_dev_get_props(
         device: ggml_backend_dev_t,
         props: *mut ggml_backend_dev_props,
     );
+    #[link_name = "ggshape_ggml_backend_dev_backend_reg"]
     pub fn ggml_backend_dev_backend_reg(device: ggml_backend_dev_t) -> ggml_backend_reg_t;
+    #[link_name = "ggshape_ggml_backend_dev_init"]
     pub fn ggml_backend_dev_init(
         device: ggml_backend_dev_t,
         params: *const ::core::ffi::c_char,
     ) -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_backend_dev_buffer_type"]
     pub fn ggml_backend_dev_buffer_type(device: ggml_backend_dev_t) -> ggml_backend_buffer_type_t;
+    #[link_name = "ggshape_ggml_backend_dev_host_buffer_type"]
     pub fn ggml_backend_dev_host_buffer_type(
         device: ggml_backend_dev_t,
     ) -> ggml_backend_buffer_type_t;
+    #[link_name = "ggshape_ggml_backend_dev_buffer_from_host_ptr"]
     pub fn ggml_backend_dev_buffer_from_host_ptr(
         device: ggml_backend_dev_t,
         ptr: *mut ::core::ffi::c_void,
         size: usize,
         max_tensor_size: usize,
     ) -> ggml_backend_buffer_t;
+    #[link_name = "ggshape_ggml_backend_dev_supports_op"]
     pub fn ggml_backend_dev_supports_op(device: ggml_backend_dev_t, op: *const ggml_tensor)
     -> bool;
+    #[link_name = "ggshape_ggml_backend_dev_supports_buft"]
     pub fn ggml_backend_dev_supports_buft(
         device: ggml_backend_dev_t,
         buft: ggml_backend_buffer_type_t,
     ) -> bool;
+    #[link_name = "ggshape_ggml_backend_dev_offload_op"]
     pub fn ggml_backend_dev_offload_op(device: ggml_backend_dev_t, op: *const ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_backend_reg_name"]
     pub fn ggml_backend_reg_name(reg: ggml_backend_reg_t) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_backend_reg_dev_count"]
     pub fn ggml_backend_reg_dev_count(reg: ggml_backend_reg_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_reg_dev_get"]
     pub fn ggml_backend_reg_dev_get(reg: ggml_backend_reg_t, index: usize) -> ggml_backend_dev_t;
+    #[link_name = "ggshape_ggml_backend_reg_get_proc_address"]
     pub fn ggml_backend_reg_get_proc_address(
         reg: ggml_backend_reg_t,
         name: *const ::core::ffi::c_char,
     ) -> *mut ::core::ffi::c_void;
+    #[link_name = "ggshape_ggml_backend_register"]
     pub fn ggml_backend_register(reg: ggml_backend_reg_t);
+    #[link_name = "ggshape_ggml_backend_device_register"]
     pub fn ggml_backend_device_register(device: ggml_backend_dev_t);
+    #[link_name = "ggshape_ggml_backend_reg_count"]
     pub fn ggml_backend_reg_count() -> usize;
+    #[link_name = "ggshape_ggml_backend_reg_get"]
     pub fn ggml_backend_reg_get(index: usize) -> ggml_backend_reg_t;
+    #[link_name = "ggshape_ggml_backend_reg_by_name"]
     pub fn ggml_backend_reg_by_name(name: *const ::core::ffi::c_char) -> ggml_backend_reg_t;
+    #[link_name = "ggshape_ggml_backend_dev_count"]
     pub fn ggml_backend_dev_count() -> usize;
+    #[link_name = "ggshape_ggml_backend_dev_get"]
     pub fn ggml_backend_dev_get(index: usize) -> ggml_backend_dev_t;
+    #[link_name = "ggshape_ggml_backend_dev_by_name"]
     pub fn ggml_backend_dev_by_name(name: *const ::core::ffi::c_char) -> ggml_backend_dev_t;
+    #[link_name = "ggshape_ggml_backend_dev_by_type"]
     pub fn ggml_backend_dev_by_type(type_: ggml_backend_dev_type) -> ggml_backend_dev_t;
+    #[link_name = "ggshape_ggml_backend_init_by_name"]
     pub fn ggml_backend_init_by_name(
         name: *const ::core::ffi::c_char,
         params: *const ::core::ffi::c_char,
     ) -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_backend_init_by_type"]
     pub fn ggml_backend_init_by_type(
         type_: ggml_backend_dev_type,
         params: *const ::core::ffi::c_char,
     ) -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_backend_init_best"]
     pub fn ggml_backend_init_best() -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_backend_load"]
     pub fn ggml_backend_load(path: *const ::core::ffi::c_char) -> ggml_backend_reg_t;
+    #[link_name = "ggshape_ggml_backend_unload"]
     pub fn ggml_backend_unload(reg: ggml_backend_reg_t);
+    #[link_name = "ggshape_ggml_backend_load_all"]
     pub fn ggml_backend_load_all();
+    #[link_name = "ggshape_ggml_backend_load_all_from_path"]
     pub fn ggml_backend_load_all_from_path(dir_path: *const ::core::ffi::c_char);
+    #[link_name = "ggshape_ggml_backend_sched_new"]
     pub fn ggml_backend_sched_new(
         backends: *mut ggml_backend_t,
         bufts: *mut ggml_backend_buffer_type_t,
@@ -2418,74 +2895,97 @@ unsafe extern "C" {
         parallel: bool,
         op_offload: bool,
     ) -> ggml_backend_sched_t;
+    #[link_name = "ggshape_ggml_backend_sched_free"]
     pub fn ggml_backend_sched_free(sched: ggml_backend_sched_t);
+    #[link_name = "ggshape_ggml_backend_sched_reserve_size"]
     pub fn ggml_backend_sched_reserve_size(
         sched: ggml_backend_sched_t,
         measure_graph: *mut ggml_cgraph,
         sizes: *mut usize,
     );
+    #[link_name = "ggshape_ggml_backend_sched_reserve"]
     pub fn ggml_backend_sched_reserve(
         sched: ggml_backend_sched_t,
         measure_graph: *mut ggml_cgraph,
     ) -> bool;
+    #[link_name = "ggshape_ggml_backend_sched_get_n_backends"]
     pub fn ggml_backend_sched_get_n_backends(sched: ggml_backend_sched_t) -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_backend_sched_get_backend"]
     pub fn ggml_backend_sched_get_backend(
         sched: ggml_backend_sched_t,
         i: ::core::ffi::c_int,
     ) -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_backend_sched_get_n_splits"]
     pub fn ggml_backend_sched_get_n_splits(sched: ggml_backend_sched_t) -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_backend_sched_get_n_copies"]
     pub fn ggml_backend_sched_get_n_copies(sched: ggml_backend_sched_t) -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_backend_sched_get_buffer_type"]
     pub fn ggml_backend_sched_get_buffer_type(
         sched: ggml_backend_sched_t,
         backend: ggml_backend_t,
     ) -> ggml_backend_buffer_type_t;
+    #[link_name = "ggshape_ggml_backend_sched_get_buffer_size"]
     pub fn ggml_backend_sched_get_buffer_size(
         sched: ggml_backend_sched_t,
         backend: ggml_backend_t,
     ) -> usize;
+    #[link_name = "ggshape_ggml_backend_sched_set_tensor_backend"]
     pub fn ggml_backend_sched_set_tensor_backend(
         sched: ggml_backend_sched_t,
         node: *mut ggml_tensor,
         backend: ggml_backend_t,
     );
+    #[link_name = "ggshape_ggml_backend_sched_get_tensor_backend"]
     pub fn ggml_backend_sched_get_tensor_backend(
         sched: ggml_backend_sched_t,
         node: *mut ggml_tensor,
     ) -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_backend_sched_split_graph"]
     pub fn ggml_backend_sched_split_graph(sched: ggml_backend_sched_t, graph: *mut ggml_cgraph);
+    #[link_name = "ggshape_ggml_backend_sched_alloc_graph"]
     pub fn ggml_backend_sched_alloc_graph(
         sched: ggml_backend_sched_t,
         graph: *mut ggml_cgraph,
     ) -> bool;
+    #[link_name = "ggshape_ggml_backend_sched_graph_compute"]
     pub fn ggml_backend_sched_graph_compute(
         sched: ggml_backend_sched_t,
         graph: *mut ggml_cgraph,
     ) -> ggml_status;
+    #[link_name = "ggshape_ggml_backend_sched_graph_compute_async"]
     pub fn ggml_backend_sched_graph_compute_async(
         sched: ggml_backend_sched_t,
         graph: *mut ggml_cgraph,
     ) -> ggml_status;
+    #[link_name = "ggshape_ggml_backend_sched_synchronize"]
     pub fn ggml_backend_sched_synchronize(sched: ggml_backend_sched_t);
+    #[link_name = "ggshape_ggml_backend_sched_reset"]
     pub fn ggml_backend_sched_reset(sched: ggml_backend_sched_t);
+    #[link_name = "ggshape_ggml_backend_sched_set_eval_callback"]
     pub fn ggml_backend_sched_set_eval_callback(
         sched: ggml_backend_sched_t,
         callback: ggml_backend_sched_eval_callback,
         user_data: *mut ::core::ffi::c_void,
     );
+    #[link_name = "ggshape_ggml_backend_meta_split_axis_name"]
     pub fn ggml_backend_meta_split_axis_name(
         split_axis: ggml_backend_meta_split_axis,
     ) -> *const ::core::ffi::c_char;
+    #[link_name = "ggshape_ggml_backend_meta_device"]
     pub fn ggml_backend_meta_device(
         devs: *mut ggml_backend_dev_t,
         n_devs: usize,
         get_split_state: ggml_backend_meta_get_split_state_t,
         get_split_state_ud: *mut ::core::ffi::c_void,
     ) -> ggml_backend_dev_t;
+    #[link_name = "ggshape_ggml_backend_graph_copy"]
     pub fn ggml_backend_graph_copy(
         backend: ggml_backend_t,
         graph: *mut ggml_cgraph,
     ) -> ggml_backend_graph_copy;
+    #[link_name = "ggshape_ggml_backend_graph_copy_free"]
     pub fn ggml_backend_graph_copy_free(copy: ggml_backend_graph_copy);
+    #[link_name = "ggshape_ggml_backend_compare_graph_backend"]
     pub fn ggml_backend_compare_graph_backend(
         backend1: ggml_backend_t,
         backend2: ggml_backend_t,
@@ -2495,25 +2995,38 @@ unsafe extern "C" {
         test_nodes: *const *const ggml_tensor,
         num_test_nodes: usize,
     ) -> bool;
+    #[link_name = "ggshape_ggml_backend_tensor_alloc"]
     pub fn ggml_backend_tensor_alloc(
         buffer: ggml_backend_buffer_t,
         tensor: *mut ggml_tensor,
         addr: *mut ::core::ffi::c_void,
     ) -> ggml_status;
+    #[link_name = "ggshape_ggml_backend_view_init"]
     pub fn ggml_backend_view_init(tensor: *mut ggml_tensor) -> ggml_status;
+    #[link_name = "ggshape_ggml_backend_cpu_buffer_from_ptr"]
     pub fn ggml_backend_cpu_buffer_from_ptr(
         ptr: *mut ::core::ffi::c_void,
         size: usize,
     ) -> ggml_backend_buffer_t;
+    #[link_name = "ggshape_ggml_backend_cpu_buffer_type"]
     pub fn ggml_backend_cpu_buffer_type() -> ggml_backend_buffer_type_t;
+    #[link_name = "ggshape_ggml_numa_init"]
     pub fn ggml_numa_init(numa: ggml_numa_strategy);
+    #[link_name = "ggshape_ggml_is_numa"]
     pub fn ggml_is_numa() -> bool;
+    #[link_name = "ggshape_ggml_new_i32"]
     pub fn ggml_new_i32(ctx: *mut ggml_context, value: i32) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_new_f32"]
     pub fn ggml_new_f32(ctx: *mut ggml_context, value: f32) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_i32"]
     pub fn ggml_set_i32(tensor: *mut ggml_tensor, value: i32) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_set_f32"]
     pub fn ggml_set_f32(tensor: *mut ggml_tensor, value: f32) -> *mut ggml_tensor;
+    #[link_name = "ggshape_ggml_get_i32_1d"]
     pub fn ggml_get_i32_1d(tensor: *const ggml_tensor, i: ::core::ffi::c_int) -> i32;
+    #[link_name = "ggshape_ggml_set_i32_1d"]
     pub fn ggml_set_i32_1d(tensor: *const ggml_tensor, i: ::core::ffi::c_int, value: i32);
+    #[link_name = "ggshape_ggml_get_i32_nd"]
     pub fn ggml_get_i32_nd(
         tensor: *const ggml_tensor,
         i0: ::core::ffi::c_int,
@@ -2521,6 +3034,7 @@ unsafe extern "C" {
         i2: ::core::ffi::c_int,
         i3: ::core::ffi::c_int,
     ) -> i32;
+    #[link_name = "ggshape_ggml_set_i32_nd"]
     pub fn ggml_set_i32_nd(
         tensor: *const ggml_tensor,
         i0: ::core::ffi::c_int,
@@ -2529,8 +3043,11 @@ unsafe extern "C" {
         i3: ::core::ffi::c_int,
         value: i32,
     );
+    #[link_name = "ggshape_ggml_get_f32_1d"]
     pub fn ggml_get_f32_1d(tensor: *const ggml_tensor, i: ::core::ffi::c_int) -> f32;
+    #[link_name = "ggshape_ggml_set_f32_1d"]
     pub fn ggml_set_f32_1d(tensor: *const ggml_tensor, i: ::core::ffi::c_int, value: f32);
+    #[link_name = "ggshape_ggml_get_f32_nd"]
     pub fn ggml_get_f32_nd(
         tensor: *const ggml_tensor,
         i0: ::core::ffi::c_int,
@@ -2538,6 +3055,7 @@ unsafe extern "C" {
         i2: ::core::ffi::c_int,
         i3: ::core::ffi::c_int,
     ) -> f32;
+    #[link_name = "ggshape_ggml_set_f32_nd"]
     pub fn ggml_set_f32_nd(
         tensor: *const ggml_tensor,
         i0: ::core::ffi::c_int,
@@ -2546,90 +3064,146 @@ unsafe extern "C" {
         i3: ::core::ffi::c_int,
         value: f32,
     );
+    #[link_name = "ggshape_ggml_threadpool_new"]
     pub fn ggml_threadpool_new(params: *mut ggml_threadpool_params) -> *mut ggml_threadpool;
+    #[link_name = "ggshape_ggml_threadpool_free"]
     pub fn ggml_threadpool_free(threadpool: *mut ggml_threadpool);
+    #[link_name = "ggshape_ggml_threadpool_get_n_threads"]
     pub fn ggml_threadpool_get_n_threads(threadpool: *mut ggml_threadpool) -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_threadpool_pause"]
     pub fn ggml_threadpool_pause(threadpool: *mut ggml_threadpool);
+    #[link_name = "ggshape_ggml_threadpool_resume"]
     pub fn ggml_threadpool_resume(threadpool: *mut ggml_threadpool);
+    #[link_name = "ggshape_ggml_graph_plan"]
     pub fn ggml_graph_plan(
         cgraph: *const ggml_cgraph,
         n_threads: ::core::ffi::c_int,
         threadpool: *mut ggml_threadpool,
     ) -> ggml_cplan;
+    #[link_name = "ggshape_ggml_graph_compute"]
     pub fn ggml_graph_compute(cgraph: *mut ggml_cgraph, cplan: *mut ggml_cplan) -> ggml_status;
+    #[link_name = "ggshape_ggml_graph_compute_with_ctx"]
     pub fn ggml_graph_compute_with_ctx(
         ctx: *mut ggml_context,
         cgraph: *mut ggml_cgraph,
         n_threads: ::core::ffi::c_int,
     ) -> ggml_status;
+    #[link_name = "ggshape_ggml_cpu_has_sse3"]
     pub fn ggml_cpu_has_sse3() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_ssse3"]
     pub fn ggml_cpu_has_ssse3() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_avx"]
     pub fn ggml_cpu_has_avx() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_avx_vnni"]
     pub fn ggml_cpu_has_avx_vnni() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_avx2"]
     pub fn ggml_cpu_has_avx2() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_bmi2"]
     pub fn ggml_cpu_has_bmi2() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_f16c"]
     pub fn ggml_cpu_has_f16c() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_fma"]
     pub fn ggml_cpu_has_fma() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_avx512"]
     pub fn ggml_cpu_has_avx512() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_avx512_vbmi"]
     pub fn ggml_cpu_has_avx512_vbmi() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_avx512_vnni"]
     pub fn ggml_cpu_has_avx512_vnni() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_avx512_bf16"]
     pub fn ggml_cpu_has_avx512_bf16() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_amx_int8"]
     pub fn ggml_cpu_has_amx_int8() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_neon"]
     pub fn ggml_cpu_has_neon() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_arm_fma"]
     pub fn ggml_cpu_has_arm_fma() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_fp16_va"]
     pub fn ggml_cpu_has_fp16_va() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_dotprod"]
     pub fn ggml_cpu_has_dotprod() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_matmul_int8"]
     pub fn ggml_cpu_has_matmul_int8() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_sve"]
     pub fn ggml_cpu_has_sve() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_get_sve_cnt"]
     pub fn ggml_cpu_get_sve_cnt() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_sme"]
     pub fn ggml_cpu_has_sme() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_sme2"]
     pub fn ggml_cpu_has_sme2() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_riscv_v"]
     pub fn ggml_cpu_has_riscv_v() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_get_rvv_vlen"]
     pub fn ggml_cpu_get_rvv_vlen() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_vsx"]
     pub fn ggml_cpu_has_vsx() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_vxe"]
     pub fn ggml_cpu_has_vxe() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_wasm_simd"]
     pub fn ggml_cpu_has_wasm_simd() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_cpu_has_llamafile"]
     pub fn ggml_cpu_has_llamafile() -> ::core::ffi::c_int;
+    #[link_name = "ggshape_ggml_get_type_traits_cpu"]
     pub fn ggml_get_type_traits_cpu(type_: ggml_type) -> *const ggml_type_traits_cpu;
+    #[link_name = "ggshape_ggml_cpu_init"]
     pub fn ggml_cpu_init();
+    #[link_name = "ggshape_ggml_backend_cpu_init"]
     pub fn ggml_backend_cpu_init() -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_backend_is_cpu"]
     pub fn ggml_backend_is_cpu(backend: ggml_backend_t) -> bool;
+    #[link_name = "ggshape_ggml_backend_cpu_set_n_threads"]
     pub fn ggml_backend_cpu_set_n_threads(
         backend_cpu: ggml_backend_t,
         n_threads: ::core::ffi::c_int,
     );
+    #[link_name = "ggshape_ggml_backend_cpu_set_threadpool"]
     pub fn ggml_backend_cpu_set_threadpool(
         backend_cpu: ggml_backend_t,
         threadpool: ggml_threadpool_t,
     );
+    #[link_name = "ggshape_ggml_backend_cpu_set_abort_callback"]
     pub fn ggml_backend_cpu_set_abort_callback(
         backend_cpu: ggml_backend_t,
         abort_callback: ggml_abort_callback,
         abort_callback_data: *mut ::core::ffi::c_void,
     );
+    #[link_name = "ggshape_ggml_backend_cpu_set_use_ref"]
     pub fn ggml_backend_cpu_set_use_ref(backend_cpu: ggml_backend_t, use_ref: bool);
+    #[link_name = "ggshape_ggml_backend_cpu_reg"]
     pub fn ggml_backend_cpu_reg() -> ggml_backend_reg_t;
+    #[link_name = "ggshape_ggml_cpu_fp32_to_fp32"]
     pub fn ggml_cpu_fp32_to_fp32(arg1: *const f32, arg2: *mut f32, arg3: i64);
+    #[link_name = "ggshape_ggml_cpu_fp32_to_i32"]
     pub fn ggml_cpu_fp32_to_i32(arg1: *const f32, arg2: *mut i32, arg3: i64);
+    #[link_name = "ggshape_ggml_cpu_fp32_to_fp16"]
     pub fn ggml_cpu_fp32_to_fp16(arg1: *const f32, arg2: *mut ggml_fp16_t, arg3: i64);
+    #[link_name = "ggshape_ggml_cpu_fp16_to_fp32"]
     pub fn ggml_cpu_fp16_to_fp32(arg1: *const ggml_fp16_t, arg2: *mut f32, arg3: i64);
+    #[link_name = "ggshape_ggml_cpu_fp32_to_bf16"]
     pub fn ggml_cpu_fp32_to_bf16(arg1: *const f32, arg2: *mut ggml_bf16_t, arg3: i64);
+    #[link_name = "ggshape_ggml_cpu_bf16_to_fp32"]
     pub fn ggml_cpu_bf16_to_fp32(arg1: *const ggml_bf16_t, arg2: *mut f32, arg3: i64);
+    #[link_name = "ggshape_ggml_backend_rpc_init"]
     pub fn ggml_backend_rpc_init(
         endpoint: *const ::core::ffi::c_char,
         device: u32,
     ) -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_backend_is_rpc"]
     pub fn ggml_backend_is_rpc(backend: ggml_backend_t) -> bool;
+    #[link_name = "ggshape_ggml_backend_rpc_buffer_type"]
     pub fn ggml_backend_rpc_buffer_type(
         endpoint: *const ::core::ffi::c_char,
         device: u32,
     ) -> ggml_backend_buffer_type_t;
+    #[link_name = "ggshape_ggml_backend_rpc_get_device_memory"]
     pub fn ggml_backend_rpc_get_device_memory(
         endpoint: *const ::core::ffi::c_char,
         device: u32,
         free: *mut usize,
         total: *mut usize,
     );
+    #[link_name = "ggshape_ggml_backend_rpc_start_server"]
     pub fn ggml_backend_rpc_start_server(
         endpoint: *const ::core::ffi::c_char,
         cache_dir: *const ::core::ffi::c_char,
@@ -2637,6 +3211,8 @@ unsafe extern "C" {
         n_devices: usize,
         devices: *mut ggml_backend_dev_t,
     );
+    #[link_name = "ggshape_ggml_backend_rpc_reg"]
     pub fn ggml_backend_rpc_reg() -> ggml_backend_reg_t;
+    #[link_name = "ggshape_ggml_backend_rpc_add_server"]
     pub fn ggml_backend_rpc_add_server(endpoint: *const ::core::ffi::c_char) -> ggml_backend_reg_t;
 }

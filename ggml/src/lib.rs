@@ -24,9 +24,9 @@ pub fn init() -> Result<(), &'static str> {
     })
 }
 
-/// Only the baseline needs a check: anything above it is in the Rust code as well.
+/// Only what the build assumed needs a check: the Rust code has any other instruction as well.
 fn check_cpu() -> Result<(), &'static str> {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(assumes_avx2)]
     for (name, present) in [
         ("AVX2", is_x86_feature_detected!("avx2")),
         ("FMA", is_x86_feature_detected!("fma")),

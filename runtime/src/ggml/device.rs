@@ -23,7 +23,10 @@ unsafe impl Sync for Device {}
 fn registry() -> Result<MutexGuard<'static, ()>> {
     static LOCK: Mutex<()> = Mutex::new(());
     ggshape_sys::init().map_err(|missing| {
-        Error::Device(format!("this build needs a CPU with {missing}, which this one lacks"))
+        Error::Device(format!(
+            "this build needs a CPU with {missing}, which this one lacks; \
+             build with RUSTFLAGS=\"-C target-cpu=x86-64\" to run on any x86-64 CPU"
+        ))
     })?;
     Ok(LOCK.lock().unwrap_or_else(PoisonError::into_inner))
 }
