@@ -27,6 +27,7 @@ extern crate self as ggshape;
 
 mod array;
 mod compose;
+mod embedded;
 mod io;
 pub mod layers;
 mod load;
@@ -44,6 +45,7 @@ mod weights;
 
 pub use array::{AnyArray, Array, write_safetensors};
 pub use compose::{Fill, Resize};
+pub use embedded::Embedded;
 pub use ggshape_runtime::{
     Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
     TensorInfo, WeightProblem, WeightType, read_json,
@@ -74,12 +76,14 @@ pub mod prelude {
         WeightType, Win, With, arange, dims, einsum, layers::*, model, module, positions,
         rearrange,
     };
+    pub use crate::{Embedded, include_weights};
 }
 
 #[doc(hidden)]
 pub mod __private {
     pub use crate::{
         compose::{Pattern, Term},
+        embedded::{Aligned, Entry, Field, Header, NoModule, Outline, OutlineOf, misfit},
         ops::fold,
         plan::Labelled,
     };

@@ -116,6 +116,27 @@ pub use ggshape_macros::model;
 /// gives a setting all the keys that start that way, as an object: `"{arch}.rope.scaling.*"`.
 pub use ggshape_macros::module;
 
+/// Compiles a safetensors or GGUF file into the binary, as an [`Embedded`](crate::Embedded).
+///
+/// ```
+/// # use ggshape::prelude::*;
+/// # #[module]
+/// # #[weight(ignore = "conv1" | "conv2" | "fc1")]
+/// # struct LeNet { fc2: Linear<120, 10> }
+/// static WEIGHTS: Embedded<LeNet> = include_weights!(LeNet, "../../examples/digits/lenet.safetensors");
+///
+/// let runner = WEIGHTS.load()?.runner();
+/// # Ok::<(), ggshape::Error>(())
+/// ```
+///
+/// The path is written as for `include_bytes!`, with `concat!` and `env!` if need be. Safetensors take
+/// the `config.json` beside them. A change to either file rebuilds the crate.
+///
+/// A tensor that is missing, unexpected, or unlike the model's constant sizes is a compile error that
+/// names it. Loading checks the rest: types, sizes that the file binds, whatever the config decides, and
+/// modules whose [`Module`](crate::Module) impl is written by hand.
+pub use ggshape_macros::include_weights;
+
 /// Splits, reorders and merges axes, as einops does. The input's pattern is checked against its type.
 ///
 /// ```

@@ -1,6 +1,9 @@
 //! What a runner keeps from one call to the next.
 
-use crate::{Below, Dim, HasAxis, Module, Scope, Shape, Tensor, load::StateKind, trace::Owner};
+use crate::{
+    Below, Dim, HasAxis, Module, Scope, Shape, Tensor, embedded::Outline, load::StateKind,
+    trace::Owner,
+};
 use ggshape_runtime::{Op, StateId};
 use std::marker::PhantomData;
 
@@ -13,6 +16,8 @@ pub struct State<S> {
 
 #[diagnostic::do_not_recommend]
 impl<S: Shape> Module for State<S> {
+    const OUTLINE: Outline = Outline::Empty;
+
     fn load(scope: Scope<'_>) -> Self {
         let id = scope.declare_state(StateKind::Tensor, S::sizes());
         Self { id, owner: scope.owner(), shape: PhantomData }

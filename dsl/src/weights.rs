@@ -2,6 +2,7 @@
 
 use crate::{
     Below, Dim, EndsWith, Lead, Module, Scope, Shape, Tensor, With,
+    embedded::Outline,
     trace::{Owner, Value},
 };
 use ggshape_runtime::{Op, Role, WeightId};
@@ -46,9 +47,14 @@ pub struct Projection<In, Out>(Weight<(Out, In)>);
 pub struct Table<Rows, Width>(Weight<(Rows, Width)>);
 
 macro_rules! weight_kinds {
-    ($($kind:ident<$($name:ident: $bound:ident),*> is $role:ident;)*) => {$(
+    ($($kind:ident<$($name:ident: $bound:ident),*> is $role:ident of $shape:ty;)*) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($name: $bound),*> Module for $kind<$($name),*> {
+            const OUTLINE: Outline = Outline::Weight {
+                sizes: <$shape as Shape>::FIXED,
+                is_projection: matches!(Role::$role, Role::Projection),
+            };
+
             fn load(scope: Scope<'_>) -> Self {
                 Self(Weight::declare(scope, Role::$role))
             }
@@ -64,9 +70,9 @@ macro_rules! weight_kinds {
 }
 
 weight_kinds! {
-    Param<S: Shape> is Values;
-    Projection<In: Dim, Out: Dim> is Projection;
-    Table<Rows: Dim, Width: Dim> is Table;
+    Param<S: Shape> is Values of S;
+    Projection<In: Dim, Out: Dim> is Projection of (Out, In);
+    Table<Rows: Dim, Width: Dim> is Table of (Rows, Width);
 }
 
 impl<S: Shape> Param<S> {

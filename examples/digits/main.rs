@@ -19,14 +19,14 @@ model! {
     }
 }
 
-static WEIGHTS: &[u8] = include_bytes!("lenet.safetensors");
+static WEIGHTS: Embedded<LeNet> = include_weights!(LeNet, "lenet.safetensors");
 
 fn main() -> anyhow::Result<()> {
     let files: Vec<_> = std::env::args_os().skip(1).collect();
     let pixels = if files.is_empty() { pictures::samples()? } else { pictures::read(&files)? };
     let images: Array![Batch, 1, 28, 28] = Array::from_vec(pixels)?;
 
-    let blueprint = Blueprint::<LeNet>::new(Checkpoint::from_bytes(WEIGHTS)?, Options::new())?;
+    let blueprint = WEIGHTS.blueprint(Options::new())?;
     println!("{}\n", blueprint.plan(&[Batch.is(images.sizes()[0])])?);
 
     let chances = blueprint.load()?.runner().run(&images)?;

@@ -2,7 +2,7 @@ use super::*;
 use image::{DynamicImage, Rgba, RgbaImage, imageops::FilterType};
 
 fn chances(pixels: Vec<f32>) -> Array![Batch, 10] {
-    let model = Model::<LeNet>::from_bytes(WEIGHTS).unwrap();
+    let model = WEIGHTS.load().unwrap();
     model.runner().run(&Array::from_vec(pixels).unwrap()).unwrap()
 }
 

@@ -3,7 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Attribute, Error, Ident, Lit, LitStr, Result, Token, Type,
+    Attribute, Error, Field, Ident, Lit, LitStr, Result, Token, Type,
+    ext::IdentExt,
     parse::{Parse, ParseStream},
     punctuated::Punctuated,
     spanned::Spanned,
@@ -16,6 +17,9 @@ pub struct Directions {
     pub gguf: Option<Vec<LitStr>>,
     /// The field to take weights from, and the config key that can forbid it.
     pub tied: Option<(Ident, Option<LitStr>)>,
+    pub ignored: Vec<LitStr>,
+    pub is_transposed: bool,
+    pub is_conditional: bool,
     /// Method calls to chain onto the scope.
     pub calls: TokenStream,
 }
@@ -36,6 +40,13 @@ impl Directions {
         directions
     }
 
+    /// The names that a field may have in safetensors, and in GGUF, as two slices.
+    pub fn names(&self, field: &Field) -> [TokenStream; 2] {
+        let (own, list) = (field_name(field), |names: &Vec<LitStr>| quote!(&[#(#names),*]));
+        let names = self.name.as_ref().map_or_else(|| quote!(&[#own]), list);
+        [names.clone(), self.gguf.as_ref().map_or(names, list)]
+    }
+
     fn read_config(&mut self, attribute: &Attribute) -> Result<()> {
         let entries =
             attribute.parse_args_with(Punctuated::<ConfigEntry, Token![,]>::parse_terminated)?;
@@ -51,18 +62,23 @@ impl Directions {
                 "ignore" => {
                     let names = alternatives(meta.value()?)?;
                     self.calls.extend(quote!(#(.ignore(#names))*));
+                    self.ignored.extend(names);
                 }
                 "tied" => {
                     let field = meta.value()?.parse()?;
                     let key = meta.input.parse::<Option<Token![if]>>()?.map(|_| meta.input.parse());
                     self.tied = Some((field, key.transpose()?));
                 }
-                "transposed" => self.calls.extend(quote!(.transposed())),
+                "transposed" => {
+                    self.calls.extend(quote!(.transposed()));
+                    self.is_transposed = true;
+                }
                 "when" => {
                     let inside;
                     syn::parenthesized!(inside in meta.input);
                     let condition = condition(&inside)?;
                     self.calls.extend(quote!(.when(#condition)));
+                    self.is_conditional = true;
                 }
                 _ => {
                     let known = "`name`, `gguf`, `tied`, `ignore`, `transposed` or `when`";
@@ -72,6 +88,10 @@ impl Directions {
             Ok(())
         })
     }
+}
+
+pub fn field_name(field: &Field) -> String {
+    field.ident.as_ref().map(|name| name.unraw().to_string()).unwrap_or_default()
 }
 
 /// `"one" | "other"`

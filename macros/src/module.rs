@@ -1,9 +1,13 @@
 //! `#[module]`
 
-use crate::{attributes::Directions, types::rewrite_dims};
+use crate::{
+    attributes::{Directions, field_name},
+    outline,
+    types::rewrite_dims,
+};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Error, Field, Fields, Ident, ItemStruct, LitStr, ext::IdentExt, spanned::Spanned};
+use syn::{Error, Field, Fields, Ident, ItemStruct, spanned::Spanned};
 
 /// The struct and its `Module` impl. Both are emitted despite mistakes, so that code which uses
 /// them adds no errors of its own.
@@ -46,14 +50,21 @@ pub fn expand(mut item: ItemStruct) -> TokenStream {
     });
     let loads: Vec<TokenStream> = loads.collect();
 
+    let outline = outline::expand(&own, &fields);
     let (name, calls) = (&item.ident, own.calls);
     let (impl_generics, type_generics, where_clause) = item.generics.split_for_impl();
     quote! {
         #errors
         #item
 
+        impl #impl_generics #name #type_generics #where_clause {
+            #outline
+        }
+
         #[diagnostic::do_not_recommend]
         impl #impl_generics ::ggshape::Module for #name #type_generics #where_clause {
+            const OUTLINE: ::ggshape::__private::Outline = Self::__outline::<()>();
+
             fn load(#scope: ::ggshape::Scope<'_>) -> Self {
                 let #scope = #scope #calls;
                 Self { #(#loads),* }
@@ -63,9 +74,6 @@ pub fn expand(mut item: ItemStruct) -> TokenStream {
 }
 
 fn child(scope: &Ident, field: &Field, directions: &Directions) -> TokenStream {
-    let field = field.ident.as_ref().map(|name| name.unraw().to_string()).unwrap_or_default();
-    let list = |names: &Vec<LitStr>| quote!(&[#(#names),*]);
-    let names = directions.name.as_ref().map_or_else(|| quote!(&[#field]), list);
-    let gguf = directions.gguf.as_ref().map_or_else(|| names.clone(), list);
-    quote!(#scope.renamed(#field, #names, #gguf))
+    let (name, [names, gguf]) = (field_name(field), directions.names(field));
+    quote!(#scope.renamed(#name, #names, #gguf))
 }

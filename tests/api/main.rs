@@ -6,6 +6,7 @@ mod attention;
 mod custom;
 #[path = "../device.rs"]
 mod device;
+mod embedded;
 mod files;
 mod language;
 mod loading;

@@ -63,3 +63,12 @@ pub fn gguf(name: &str, shape: &[usize], kind: u32, data: &[u8]) -> Vec<u8> {
     file.resize(file.len().next_multiple_of(32), 0);
     [&file, data].concat()
 }
+
+/// Where the ops read a tensor from, as [`address_as_floats`] gives it.
+pub fn address_of(tensor: Tensor![2]) -> Tensor![8] {
+    ggshape::custom(tensor, |values, _, row| row.copy_from_slice(&address_as_floats(values)))
+}
+
+pub fn address_as_floats<T>(values: &[T]) -> [f32; 8] {
+    (values.as_ptr().addr() as u64).to_le_bytes().map(f32::from)
+}

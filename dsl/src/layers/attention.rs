@@ -1,7 +1,7 @@
 use super::{Linear, per_channel};
 use crate::{
     Attend, Dim, Last, Module, Param, Projection, Quotient, Scope, Setting, Shape, Tensor,
-    load::StateKind, module, positions, trace::Owner,
+    embedded::Outline, load::StateKind, module, positions, trace::Owner,
 };
 use ggshape_runtime::{Binary, Op, StateId};
 use serde::Deserialize;
@@ -22,6 +22,8 @@ pub struct KvCache<Context, KvHeads, HeadDim> {
 
 #[diagnostic::do_not_recommend]
 impl<Context: Dim, KvHeads: Dim, HeadDim: Dim> Module for KvCache<Context, KvHeads, HeadDim> {
+    const OUTLINE: Outline = Outline::Empty;
+
     fn load(scope: Scope<'_>) -> Self {
         let id = scope.declare_state(StateKind::KvCache, <(Context, KvHeads, HeadDim)>::sizes());
         Self { id, owner: scope.owner(), shape: PhantomData }

@@ -1,5 +1,8 @@
 use super::per_channel;
-use crate::{Dim, EndsWith, HasChannels, Module, Param, Scope, Setting, Shape, Tensor, module};
+use crate::{
+    Dim, EndsWith, HasChannels, Module, Param, Scope, Setting, Shape, Tensor, embedded::Outline,
+    module,
+};
 use ggshape_runtime::Binary;
 use serde::Deserialize;
 
@@ -14,6 +17,8 @@ impl Setting for NormEps {}
 struct EpsOrDefault(f32);
 
 impl Module for EpsOrDefault {
+    const OUTLINE: Outline = Outline::Empty;
+
     fn load(scope: Scope<'_>) -> Self {
         Self(scope.setting().map_or(1e-5, |NormEps(eps)| eps))
     }
@@ -53,6 +58,8 @@ pub struct GroupNorm<Groups, Channels: Dim>(Affine<Channels>, Groups);
 
 #[diagnostic::do_not_recommend]
 impl<Width: Dim> Module for LayerNorm<Width> {
+    const OUTLINE: Outline = Affine::<Width>::OUTLINE;
+
     fn load(scope: Scope<'_>) -> Self {
         Self(scope.load())
     }
@@ -60,6 +67,8 @@ impl<Width: Dim> Module for LayerNorm<Width> {
 
 #[diagnostic::do_not_recommend]
 impl<Groups: Dim, Channels: Dim> Module for GroupNorm<Groups, Channels> {
+    const OUTLINE: Outline = Affine::<Channels>::OUTLINE;
+
     fn load(scope: Scope<'_>) -> Self {
         Self(scope.load(), Groups::default())
     }

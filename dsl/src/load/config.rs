@@ -1,6 +1,6 @@
 //! Sizes and settings from a checkpoint's config.
 
-use crate::{Module, Named, Scope};
+use crate::{Module, Named, Scope, embedded::Outline};
 use ggshape_runtime::Format;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -17,6 +17,8 @@ pub trait Setting: Clone + Default + DeserializeOwned + Send + Sync + 'static {
 
 #[diagnostic::do_not_recommend]
 impl<T: Setting> Module for T {
+    const OUTLINE: Outline = Outline::Empty;
+
     fn load(scope: Scope<'_>) -> Self {
         scope.setting().unwrap_or_else(|| {
             let (field, name) = (&scope.fields, short_name::<T>());
@@ -30,6 +32,8 @@ impl<T: Setting> Module for T {
 
 #[diagnostic::do_not_recommend]
 impl Module for Format {
+    const OUTLINE: Outline = Outline::Empty;
+
     fn load(scope: Scope<'_>) -> Self {
         scope.checkpoint.format()
     }

@@ -1,4 +1,4 @@
-use crate::{Module, Scope};
+use crate::{Module, Scope, embedded::Outline};
 
 /// Whichever of two modules better fits the checkpoint's names and shapes, or the first if they
 /// fit alike. As a step of [`model!`](crate::model), it calls that one's `forward`.
@@ -10,6 +10,8 @@ pub enum Either<A, B> {
 
 #[diagnostic::do_not_recommend]
 impl<A: Module, B: Module> Module for Either<A, B> {
+    const OUTLINE: Outline = Outline::Either(&A::OUTLINE, &B::OUTLINE);
+
     fn load(scope: Scope<'_>) -> Self {
         match fit::<A>(&scope) >= fit::<B>(&scope) {
             true => Self::First(scope.load()),

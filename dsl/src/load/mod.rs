@@ -10,4 +10,5 @@ pub(crate) use check::{Declarations, StateKind};
 pub use config::{Configurable, Setting};
 pub use either::Either;
 pub use module::{Module, Repeat};
+pub(crate) use scope::MAX_REPEATS;
 pub use scope::Scope;

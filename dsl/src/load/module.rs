@@ -1,4 +1,4 @@
-use crate::{Dim, Scope};
+use crate::{Dim, Scope, embedded::Outline};
 use std::{marker::PhantomData, ops::Deref, slice};
 
 /// A model or a part of one. [`#[module]`](crate::module) implements it for a struct.
@@ -10,6 +10,10 @@ use std::{marker::PhantomData, ops::Deref, slice};
     note = "mark a struct of your own with `#[module]`"
 )]
 pub trait Module: Sized + Send + Sync + 'static {
+    /// What the compiler can check of an embedded file.
+    #[doc(hidden)]
+    const OUTLINE: Outline = Outline::Unknown;
+
     /// Makes the module from its place in the checkpoint.
     fn load(scope: Scope<'_>) -> Self;
 }
@@ -17,6 +21,8 @@ pub trait Module: Sized + Send + Sync + 'static {
 /// Present if the checkpoint has any tensor under its name, or as `#[weight(when(..))]` says.
 #[diagnostic::do_not_recommend]
 impl<M: Module> Module for Option<M> {
+    const OUTLINE: Outline = Outline::Optional(&M::OUTLINE);
+
     fn load(scope: Scope<'_>) -> Self {
         scope.is_wanted.unwrap_or_else(|| scope.is_present()).then(|| scope.load())
     }
@@ -24,6 +30,8 @@ impl<M: Module> Module for Option<M> {
 
 #[diagnostic::do_not_recommend]
 impl<T: Send + Sync + 'static> Module for PhantomData<T> {
+    const OUTLINE: Outline = Outline::Empty;
+
     fn load(_: Scope<'_>) -> Self {
         Self
     }
@@ -32,6 +40,8 @@ impl<T: Send + Sync + 'static> Module for PhantomData<T> {
 /// A model with no weights, for running plain functions with [`Runner::call`](crate::Runner::call).
 #[diagnostic::do_not_recommend]
 impl Module for () {
+    const OUTLINE: Outline = Outline::Empty;
+
     fn load(_: Scope<'_>) -> Self {}
 }
 
@@ -45,6 +55,9 @@ pub struct Repeat<M, Count, const FIRST: usize = 0> {
 
 #[diagnostic::do_not_recommend]
 impl<M: Module, Count: Dim, const FIRST: usize> Module for Repeat<M, Count, FIRST> {
+    const OUTLINE: Outline =
+        Outline::Repeat { block: &M::OUTLINE, first: FIRST, count: Count::FIXED };
+
     fn load(scope: Scope<'_>) -> Self {
         let indices = FIRST..scope.count(&Count::size());
         let modules = indices.map(|index| scope.child(&index.to_string()).load()).collect();

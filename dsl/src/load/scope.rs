@@ -4,7 +4,7 @@ use ggshape_runtime::{Checkpoint, Error, Format, Role, StateId, WeightId};
 use std::{any::Any, cell::RefCell, ops::Bound, rc::Rc};
 
 /// Far above any real stack of layers, and low enough that a wrong config fails quickly.
-const MAX_REPEATS: usize = 10_000;
+pub(crate) const MAX_REPEATS: usize = 10_000;
 
 /// A module's place in a checkpoint. [`#[module]`](crate::module) generates the calls on it.
 ///

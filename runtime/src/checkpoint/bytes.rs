@@ -21,8 +21,8 @@ impl Bytes {
         Ok(Self { name: path.display().to_string(), storage: Storage::Mapped(map) })
     }
 
-    pub fn hold(bytes: Cow<'static, [u8]>) -> Self {
-        Self { name: "the checkpoint in memory".into(), storage: Storage::Held(bytes) }
+    pub fn hold(name: &str, bytes: Cow<'static, [u8]>) -> Self {
+        Self { name: name.into(), storage: Storage::Held(bytes) }
     }
 
     /// Whether using `len` of these bytes in place costs no more memory than a copy.

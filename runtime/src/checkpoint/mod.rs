@@ -84,7 +84,12 @@ impl Checkpoint {
     /// Reads a safetensors or GGUF file from memory. Static bytes, as from `include_bytes!`, are
     /// used in place where they are aligned. A `Vec` is freed once the model has loaded.
     pub fn from_bytes(bytes: impl Into<Cow<'static, [u8]>>) -> Result<Self> {
-        let bytes = Bytes::hold(bytes.into());
+        Self::from_named_bytes("the checkpoint in memory", bytes)
+    }
+
+    /// [`Self::from_bytes`], with a name for errors to call the file by.
+    pub fn from_named_bytes(name: &str, bytes: impl Into<Cow<'static, [u8]>>) -> Result<Self> {
+        let bytes = Bytes::hold(name, bytes.into());
         let mut checkpoint = Self::empty(bytes.name.clone());
         checkpoint.add(bytes)?;
         Ok(checkpoint)
