@@ -28,6 +28,7 @@ extern crate self as ggshape;
 mod array;
 mod compare;
 mod compose;
+mod embedded;
 mod finite;
 mod io;
 pub mod layers;
@@ -49,6 +50,7 @@ mod weights;
 pub use array::{AnyArray, Array, write_safetensors};
 pub use compare::{Check, Comparison, Part};
 pub use compose::{Fill, Resize};
+pub use embedded::Embedded;
 pub use ggshape_runtime::{
     Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
     TensorInfo, WeightProblem, WeightType, read_json,
@@ -80,12 +82,14 @@ pub mod prelude {
         WeightType, Win, With, arange, dims, einsum, layers::*, model, module, positions,
         rearrange,
     };
+    pub use crate::{Embedded, include_weights};
 }
 
 #[doc(hidden)]
 pub mod __private {
     pub use crate::{
         compose::{Pattern, Term},
+        embedded::{Aligned, Entry, Field, Header, NoModule, Outline, OutlineOf, misfit},
         ops::fold,
         steps::Labelled,
     };
