@@ -1,4 +1,7 @@
-"""Writes `tests/fixtures/porting`: the model that docs/porting.md ports, and its activations."""
+"""Writes `tests/fixtures/porting`: the model that docs/porting.md ports, and its activations.
+
+The `model.gguf` there is what that page's step 5 makes of them.
+"""
 
 import json
 from pathlib import Path

@@ -69,3 +69,14 @@ fn a_header_that_claims_too_much_is_refused_without_allocating_it() {
         assert!(allocation_counter::measure(open).bytes_total < 4096);
     }
 }
+
+#[test]
+fn labels_cost_an_ordinary_call_nothing() {
+    let first_call = |function: fn(&(), Tensor![Len]) -> Tensor![Len]| {
+        let mut runner = bare();
+        allocation_counter::measure(|| drop(runner.call(function, &[1.0]).unwrap())).count_total
+    };
+    first_call(|_, x| x.relu());
+    let labelled = first_call(|_, x| (0..100).fold(x.relu(), |x, _| x.label("y")));
+    assert_eq!(labelled, first_call(|_, x| x.relu()));
+}

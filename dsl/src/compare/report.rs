@@ -174,7 +174,7 @@ impl fmt::Display for Check {
         if skipped > 0 {
             write!(f, "\n  through {skipped} earlier steps")?;
         }
-        let mut shown = self.suspects[skipped..].iter();
+        let mut shown = self.suspects[skipped..].iter().filter(|_| self.suspects.len() > 1);
         shown.try_for_each(|(name, line)| write!(f, "\n  through `{}` at {line}", as_text(name)))
     }
 }

@@ -140,8 +140,11 @@ impl Trace {
                 self.equate("split", dim, total / known)?
             }
             _ => {
-                let problem =
+                let mut problem =
                     format!("an axis of {total} does not split into {}", self.sizes.describe(dims));
+                if let [(_, Err(cause)), _, ..] = open[..] {
+                    problem += &format!(": {cause}; set it with `#[config(..)]`");
+                }
                 return Err(self.refuse("split", problem));
             }
         }

@@ -9,7 +9,7 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 /// What the preludes of Rust and ggshape bring in, and what the macros treat in their own way.
 const TYPES: &str = "Self Option Some None Result Ok Err Box String Vec Default Clone Copy Send Sync Sized \
     Drop Fn From Into Iterator Extend Eq Ord Activation Array At Attend Below Blueprint Bool By Checkpoint \
-    Dim Either EndsWith Extent Fill Fixed Format Forward Half Last Model Module Named Options Pad Pairing \
+    Dim Either Embedded EndsWith Extent Fill Fixed Format Forward Half Last Model Module Named Options Pad Pairing \
     Param Repeat Resize Rope RopeBase RopeScaling Runner Sinusoid State Tensor Twice WeightType Win BigWin \
     With Minus More Strided Scaled Linear Embedding Conv1d Conv2d ConvTranspose1d ConvTranspose2d \
     BatchNorm GroupNorm LayerNorm RmsNorm NormEps KvCache MultiheadAttention Net";
@@ -35,15 +35,10 @@ impl Identifiers {
         self.unique(name)
     }
 
-    /// In camel case, and no name that is in scope already.
-    pub fn structure(&mut self, name: &str) -> String {
-        let capitalise = |word: &String| word[..1].to_uppercase() + &word[1..];
-        let name = match words(name).iter().map(capitalise).collect::<String>() {
-            name if !name.starts_with(char::is_alphabetic) => format!("Part{name}"),
-            name if is_among(&name, TYPES) || is_among(&name, super::sizes::DIMS) => name + "Part",
-            name => name,
-        };
-        self.unique(name)
+    /// In camel case. If the name is taken, that of the field around it goes first.
+    pub fn structure(&mut self, name: &str, outer: &str) -> String {
+        let is_taken = self.taken.contains(&type_name(name));
+        self.unique(type_name(&if is_taken { format!("{outer} {name}") } else { name.into() }))
     }
 
     fn unique(&mut self, name: String) -> String {
@@ -54,6 +49,15 @@ impl Identifiers {
             *suffix += 1;
         }
         candidate
+    }
+}
+
+fn type_name(name: &str) -> String {
+    let capitalise = |word: &String| word[..1].to_uppercase() + &word[1..];
+    match words(name).iter().map(capitalise).collect::<String>() {
+        name if !name.starts_with(char::is_alphabetic) => format!("Part{name}"),
+        name if is_among(&name, TYPES) || is_among(&name, super::sizes::DIMS) => name + "Part",
+        name => name,
     }
 }
 

@@ -142,8 +142,11 @@ impl<'a> Sizes<'a> {
     pub fn config(&self) -> Vec<String> {
         let counts = [("Heads", HEADS), ("KvHeads", KV_HEADS), ("Groups", "norm_num_groups")];
         let counts = counts.into_iter().filter(|(name, _)| self.used.contains(name));
-        let counts = counts.filter_map(|(name, keys)| {
-            whole_number(self.checkpoint, keys).map(|(key, n)| format!("{name} = {key:?} | {n},"))
+        let counts = counts.map(|(name, keys)| match whole_number(self.checkpoint, keys) {
+            Some((key, count)) => format!("{name} = {key:?} | {count},"),
+            None => {
+                format!("// The file does not tell this count. Fill it in, as in `{name} = 8,`.")
+            }
         });
         let epsilon = look_up(self.checkpoint, EPSILON).and_then(|(key, value)| {
             let value = Some(value.as_f64()? as f32).filter(|value| (0.0..1.0).contains(value))?;

@@ -22,13 +22,15 @@ struct Writer<'a> {
     named: HashMap<[String; 2], String>,
     /// A struct comes after those that it holds.
     structs: Vec<String>,
+    /// The field whose struct is being written.
+    outer: String,
     has_convolutions: bool,
 }
 
 pub fn write(checkpoint: &Checkpoint, fields: &[Field]) -> String {
-    let (types, named, structs, has_convolutions) = Default::default();
+    let (types, named, structs, outer, has_convolutions) = Default::default();
     let sizes = Sizes::new(checkpoint, fields);
-    let mut writer = Writer { sizes, types, named, structs, has_convolutions };
+    let mut writer = Writer { sizes, types, named, structs, outer, has_convolutions };
     let [mut attributes, body] = writer.contents(fields);
     let Writer { sizes, structs, has_convolutions, .. } = writer;
 
@@ -92,9 +94,11 @@ impl Writer<'_> {
                 }
             }
             Part::Group(fields) => {
+                let outer = std::mem::replace(&mut self.outer, name.into());
                 let contents = self.contents(fields);
+                self.outer = outer;
                 let named = self.named.entry(contents).or_insert_with_key(|contents| {
-                    let name = self.types.structure(name);
+                    let name = self.types.structure(name, &self.outer);
                     self.structs.push(structure(&name, contents));
                     name
                 });
