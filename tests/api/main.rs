@@ -8,6 +8,7 @@ mod convolution;
 mod custom;
 #[path = "../device.rs"]
 mod device;
+mod embedded;
 mod files;
 mod language;
 mod loading;

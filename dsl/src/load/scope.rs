@@ -4,7 +4,7 @@ use ggshape_runtime::{Checkpoint, Error, Format, Role, StateId, WeightId};
 use std::{any::Any, cell::RefCell, ops::Bound, rc::Rc};
 
 /// Far above any real stack of layers, and low enough that a wrong config fails quickly.
-const MAX_REPEATS: usize = 10_000;
+pub(crate) const MAX_REPEATS: usize = 10_000;
 
 /// A module's place in a checkpoint. [`#[module]`](crate::module) generates the calls on it.
 ///
@@ -102,7 +102,8 @@ impl<'a> Scope<'a> {
 
     pub(crate) fn owner(&self) -> Owner {
         let layer = self.fields.rsplit_once('.').map_or(&*self.fields, |(layer, _)| layer);
-        Owner { model: self.declarations.borrow().model, layer: layer.into() }
+        let in_file = self.names[0].rsplit_once('.').map_or("", |(layer, _)| layer).into();
+        Owner { model: self.declarations.borrow().model, layer: layer.into(), in_file }
     }
 
     pub(crate) fn declare_weight(&self, mut sizes: Vec<Size>, role: Role) -> WeightId {
