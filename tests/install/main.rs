@@ -2,7 +2,7 @@
 
 use nn::prelude::*;
 
-dims!(Batch, Side = 28, Pixels = Side * Side);
+dims!(Batch);
 
 model! {
     LeNet: [Batch, 1, 28, 28] -> [Batch, 10] {
@@ -22,7 +22,7 @@ struct Sum {
 }
 
 fn main() -> nn::Result<()> {
-    let seven: Array![Batch, 1, 28, 28] = Array::from_fn([1, 1, 28, 28], |[.., y, x]| {
+    let seven = <Array![Batch, 1, 28, 28]>::from_fn([1, 1, 28, 28], |[.., y, x]| {
         let is_bar = (6..9).contains(&y) && (7..21).contains(&x);
         let is_stem = (6..25).contains(&y) && (x + y / 2).abs_diff(23) < 2;
         f32::from(is_bar || is_stem)
