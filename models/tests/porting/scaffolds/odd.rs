@@ -9,6 +9,7 @@ dims!(Batch, Heads, dyn Channels, dyn Height, dyn Width);
 #[weight(ignore = "empty")]
 #[weight(ignore = "seven axes")]
 #[config(
+    // The file does not tell this count. Fill it in, as in `Heads = 8,`.
     NormEps = 1e-6, // A guess: the config has none.
 )]
 pub struct Net {

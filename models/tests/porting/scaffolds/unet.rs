@@ -31,11 +31,11 @@ pub struct UpBlocks {
 #[module]
 pub struct Layer1 {
     pub attentions: Repeat<Attention, Depth>,
-    pub resnets: Repeat<Resnet4, Depth>,
+    pub resnets: Repeat<Layer1Resnet, Depth>,
 }
 
 #[module]
-pub struct Resnet4 {
+pub struct Layer1Resnet {
     pub conv1: Conv2d<Channels, 4, Win<3>>,
     pub conv2: Conv2d<4, 4, Win<3>>,
     pub conv_shortcut: Conv2d<Channels, 4, Win<1>>,
@@ -46,13 +46,13 @@ pub struct Resnet4 {
 
 #[module]
 pub struct Layer0 {
-    pub resnets: Repeat<Resnet3, Depth>,
+    pub resnets: Repeat<Layer0Resnet, Depth>,
     #[weight(name = "upsamplers.0.conv")]
     pub upsamplers: Conv2d<Channels, Channels, Win<3>>,
 }
 
 #[module]
-pub struct Resnet3 {
+pub struct Layer0Resnet {
     pub conv1: Conv2d<Channels, Channels, Win<3>>,
     pub conv2: Conv2d<Channels, Channels, Win<3>>,
     pub conv_shortcut: Conv2d<Channels, Channels, Win<1>>,
@@ -71,11 +71,11 @@ pub struct TimeEmbedding {
 pub struct MidBlock {
     #[weight(name = "attentions.0")]
     pub attentions: Attentions,
-    pub resnets: Repeat<Resnet2, Depth>,
+    pub resnets: Repeat<MidBlockResnet, Depth>,
 }
 
 #[module]
-pub struct Resnet2 {
+pub struct MidBlockResnet {
     pub conv1: Conv2d<Channels, Channels, Win<3>>,
     pub conv2: Conv2d<Channels, Channels, Win<3>>,
     pub norm1: GroupNorm<Groups, Channels>,
@@ -89,22 +89,22 @@ pub struct Attentions {
     pub proj_in: Conv2d<Channels, Channels, Win<1>>,
     pub proj_out: Conv2d<Channels, Channels, Win<1>>,
     #[weight(name = "transformer_blocks.0")]
-    pub transformer_blocks: TransformerBlocks2,
+    pub transformer_blocks: AttentionsTransformerBlocks,
 }
 
 #[module]
-pub struct TransformerBlocks2 {
-    pub attn1: Attn12,
-    pub attn2: Attn12,
+pub struct AttentionsTransformerBlocks {
+    pub attn1: TransformerBlocksAttn1,
+    pub attn2: TransformerBlocksAttn1,
     #[weight(name = "ff.net")]
-    pub ff: Ff2,
+    pub ff: TransformerBlocksFf,
     pub norm1: LayerNorm<Channels>,
     pub norm2: LayerNorm<Channels>,
     pub norm3: LayerNorm<Channels>,
 }
 
 #[module]
-pub struct Ff2 {
+pub struct TransformerBlocksFf {
     #[weight(name = "0.proj")]
     pub layer0: Linear<Channels, Channels>,
     #[weight(name = "2")]
@@ -112,7 +112,7 @@ pub struct Ff2 {
 }
 
 #[module]
-pub struct Attn12 {
+pub struct TransformerBlocksAttn1 {
     pub to_k: Linear<Channels, Channels>,
     #[weight(name = "to_out.0")]
     pub to_out: Linear<Channels, Channels>,
