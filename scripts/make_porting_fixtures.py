@@ -67,7 +67,7 @@ def main() -> None:
     model.embed.weight *= 0.1
     for name, weight in model.named_parameters():
         if "norm" in name:
-            weight += 0.2 * torch.randn_like(weight)
+            weight.add_(0.2 * torch.randn_like(weight))
     OUT.mkdir(exist_ok=True)
     save_file(model.bfloat16().state_dict(), OUT / "model.safetensors")
     config = {"hidden_size": EMBED, "intermediate_size": HIDDEN, "num_attention_heads": HEADS}

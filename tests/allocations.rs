@@ -72,7 +72,8 @@ fn a_header_that_claims_too_much_is_refused_without_allocating_it() {
 
 #[test]
 fn labels_cost_an_ordinary_call_nothing() {
-    let first_call = |function: fn(&(), Tensor![Len]) -> Tensor![Len]| {
+    type Vector = Tensor![Len];
+    let first_call = |function: fn(&(), Vector) -> Vector| {
         let mut runner = bare();
         allocation_counter::measure(|| drop(runner.call(function, &[1.0]).unwrap())).count_total
     };
