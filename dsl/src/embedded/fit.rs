@@ -82,7 +82,7 @@ impl Fit<'_> {
     const fn repeat(&mut self, block: &Outline, first: usize, count: Option<usize>, place: &Place) {
         let end = match count {
             Some(count) => count,
-            None => max(1, max(self.header.count(place.own), self.header.count(place.tie))),
+            None => max(self.header.count(place.own), self.header.count(place.tie)),
         };
         let mut index = first;
         while index < end && index < MAX_REPEATS {
