@@ -2,6 +2,7 @@
 
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/architecture.md")]
+#[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/language-models.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/text.md")]
