@@ -1,11 +1,11 @@
 use ggshape::Device;
 use std::{env, sync::LazyLock};
 
-/// The device `GGSHAPE_TEST_DEVICE` of the backend library `GGSHAPE_TEST_BACKEND`, if they are set.
+/// The device `GGSHAPE_TEST_DEVICE`, if that is set. `GGSHAPE_TEST_BACKEND` names a library to load first.
 pub fn other() -> Option<Device> {
     static DEVICE: LazyLock<Option<Device>> = LazyLock::new(|| {
-        Device::load_backend(env::var_os("GGSHAPE_TEST_BACKEND")?).unwrap();
-        Some(Device::named(&env::var("GGSHAPE_TEST_DEVICE").unwrap()).unwrap())
+        env::var_os("GGSHAPE_TEST_BACKEND").iter().try_for_each(Device::load_backend).unwrap();
+        Some(Device::named(&env::var("GGSHAPE_TEST_DEVICE").ok()?).unwrap())
     });
     *DEVICE
 }

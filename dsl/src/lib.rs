@@ -53,7 +53,7 @@ pub use compose::{Fill, Resize};
 pub use embedded::Embedded;
 pub use ggshape_runtime::{Canceller, Pass, Profile, Profiler, Timing};
 pub use ggshape_runtime::{
-    Checkpoint, Config, Device, Error, Format, Kernels, Memory, Origin, Pairing, Result,
+    Checkpoint, Config, Device, DeviceKind, Error, Format, Kernels, Memory, Origin, Pairing, Result,
     TensorInfo, WeightProblem, WeightType, read_json,
 };
 pub use ggshape_runtime::{GgufValue, GgufWriter, TensorSource, read_text};

@@ -19,6 +19,7 @@ mod options;
 mod passes;
 mod profile;
 mod program;
+mod remote;
 mod session;
 mod shape;
 mod weights;
@@ -28,7 +29,7 @@ pub use cancel::Canceller;
 pub use checkpoint::{Checkpoint, Config, Format, TensorInfo, read_json};
 pub use checkpoint::{GgufValue, GgufWriter, TensorSource, read_text};
 pub use error::{Error, Origin, Result, WeightProblem};
-pub use ggml::{Device, WeightType};
+pub use ggml::{Device, DeviceKind, WeightType};
 pub use graph::{
     Binary, Comparison, Constant, Custom, Element, Graph, MAX_ELEMENTS, Node, NodeId, Op, Pairing,
     Pool, Scoring, Unary, Window,

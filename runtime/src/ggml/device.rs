@@ -1,18 +1,43 @@
 use super::string;
 use crate::{Error, Result};
 use ggshape_sys::*;
-use libloading::Library;
 use std::{
-    ffi::{CString, c_char, c_void},
     fmt,
-    path::Path,
-    ptr::{self, NonNull},
+    ptr::NonNull,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-/// Something that computes: the CPU, or a device of a loaded backend.
+/// What sort of thing a [`Device`] is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// The local CPU.
+    Cpu,
+    /// A GPU with memory of its own.
+    Gpu,
+    /// A GPU that shares the CPU's memory.
+    IntegratedGpu,
+    /// A library or chip that takes some of the CPU's ops, such as BLAS.
+    Accelerator,
+    /// A device of a worker.
+    Remote,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cpu => "CPU",
+            Self::Gpu => "GPU",
+            Self::IntegratedGpu => "integrated GPU",
+            Self::Accelerator => "accelerator",
+            Self::Remote => "remote",
+        })
+    }
+}
+
+/// Something that computes: the CPU, or a device of another backend or of a worker.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Device(NonNull<ggml_backend_device>);
+pub struct Device(pub(crate) NonNull<ggml_backend_device>);
 
 // SAFETY: a device lives as long as the process, and its methods only read it.
 unsafe impl Send for Device {}
@@ -20,7 +45,7 @@ unsafe impl Send for Device {}
 unsafe impl Sync for Device {}
 
 /// Starts ggml and locks its list of devices, which has no lock of its own.
-fn registry() -> Result<MutexGuard<'static, ()>> {
+pub(crate) fn registry() -> Result<MutexGuard<'static, ()>> {
     static LOCK: Mutex<()> = Mutex::new(());
     ggshape_sys::init().map_err(|missing| {
         Error::Device(format!(
@@ -54,34 +79,16 @@ impl Device {
         found.copied().ok_or_else(unknown)
     }
 
-    /// Adds the devices of a ggml backend library, such as `libggml-cuda.so`. This runs the
-    /// library's code, so trust it as you would a program.
-    pub fn load_backend(path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let path = path.canonicalize().map_err(Error::io(path))?;
-        let _lock = registry()?;
-        let load = || -> Result<(), Box<dyn std::error::Error>> {
-            type Version = unsafe extern "C" fn() -> *const c_char;
-            type SetLog = unsafe extern "C" fn(ggml_log_callback, *mut c_void);
-            let c_path = CString::new(path.as_os_str().as_encoded_bytes())?;
-            // SAFETY: the caller vouches for the library, these are ggml's signatures, and the
-            // registry is locked.
-            unsafe {
-                // The library brings its own copy of ggml's base, with its own version and log.
-                let library = Library::new(&path)?;
-                let theirs = string(library.get::<Version>(b"ggml_version")?());
-                let ours = string(ggml_version());
-                if theirs != ours {
-                    return Err(format!("it is built from ggml {theirs}, not {ours}").into());
-                }
-                let (mut log, mut log_data) = (None, ptr::null_mut());
-                ggml_log_get(&mut log, &mut log_data);
-                library.get::<SetLog>(b"ggml_log_set")?(log, log_data);
-                NonNull::new(ggml_backend_load(c_path.as_ptr())).ok_or("it is no ggml backend")?;
-            }
-            Ok(())
+    /// The local GPU with the most free memory or, where there is none, the CPU.
+    pub fn best() -> Result<Self> {
+        let rank = |device: Self| match device.kind() {
+            DeviceKind::Gpu => Some((2, device.memory_free(), device)),
+            DeviceKind::IntegratedGpu => Some((1, device.memory_free(), device)),
+            DeviceKind::Cpu | DeviceKind::Accelerator | DeviceKind::Remote => None,
         };
-        load().map_err(|cause| Error::Device(format!("cannot load {}: {cause}", path.display())))
+        let gpus = Self::all()?.into_iter().rev().filter_map(rank);
+        let best = gpus.max_by_key(|&(rank, free, _)| (rank, free));
+        best.map_or_else(Self::cpu, |(.., device)| Ok(device))
     }
 
     /// Its name in ggml.
@@ -90,21 +97,47 @@ impl Device {
         unsafe { string(ggml_backend_dev_name(self.raw())) }
     }
 
+    /// What its maker calls it.
+    pub fn description(self) -> String {
+        // SAFETY: the device is alive, and its description is a C string.
+        unsafe { string(ggml_backend_dev_description(self.raw())) }.trim().into()
+    }
+
+    /// What sort of thing it is.
+    pub fn kind(self) -> DeviceKind {
+        // SAFETY: the device is alive.
+        match unsafe { ggml_backend_dev_type(self.raw()) } {
+            GGML_BACKEND_DEVICE_TYPE_CPU => DeviceKind::Cpu,
+            _ if self.is_remote() => DeviceKind::Remote,
+            GGML_BACKEND_DEVICE_TYPE_IGPU => DeviceKind::IntegratedGpu,
+            GGML_BACKEND_DEVICE_TYPE_ACCEL => DeviceKind::Accelerator,
+            _ => DeviceKind::Gpu,
+        }
+    }
+
     /// Whether it is the local CPU.
     pub fn is_cpu(self) -> bool {
-        // SAFETY: the device is alive.
-        unsafe { ggml_backend_dev_type(self.raw()) == GGML_BACKEND_DEVICE_TYPE_CPU }
+        self.kind() == DeviceKind::Cpu
     }
 
     /// All of its memory, in bytes.
     pub fn memory_total(self) -> usize {
+        self.memory().1
+    }
+
+    /// The bytes of its memory that are free now.
+    pub fn memory_free(self) -> usize {
+        self.memory().0
+    }
+
+    fn memory(self) -> (usize, usize) {
         let (mut free, mut total) = (0, 0);
         // SAFETY: the device is alive, and both pointers are writable.
         unsafe { ggml_backend_dev_memory(self.raw(), &mut free, &mut total) };
-        total
+        (free, total)
     }
 
-    pub(super) fn raw(self) -> ggml_backend_dev_t {
+    pub(crate) fn raw(self) -> ggml_backend_dev_t {
         self.0.as_ptr()
     }
 }

@@ -5,6 +5,7 @@ mod context;
 mod custom;
 mod device;
 mod executor;
+mod library;
 mod ops;
 mod pool;
 mod weight_type;
@@ -12,7 +13,7 @@ mod weight_type;
 pub(crate) use buffer::{Buffer, BufferType};
 pub(crate) use context::{Context, Extent, MAX_SOURCES, Tensor};
 pub(crate) use custom::{Kernel, Operands, Shared, Worker};
-pub use device::Device;
+pub use device::{Device, DeviceKind};
 pub(crate) use executor::{Executor, Schedule};
 pub use weight_type::WeightType;
 
