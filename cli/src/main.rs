@@ -6,6 +6,7 @@ mod bench_images;
 mod chat;
 mod classify;
 mod convert;
+mod devices;
 mod embed;
 mod generate;
 mod inspect;
@@ -60,6 +61,8 @@ enum Command {
     /// Write the Rust that loads a checkpoint, with all but `forward`
     #[command(after_help = "Example:\n  ggshape scaffold model.safetensors > src/net.rs")]
     Scaffold(scaffold::Scaffold),
+    /// List the devices that a model can run on
+    Devices(devices::Devices),
     /// Measure how fast a model runs
     Bench(bench::Bench),
 }
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
         Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Plan(command)) => command.run(),
         Ok(Command::Scaffold(command)) => command.run(),
+        Ok(Command::Devices(command)) => command.run(),
         Ok(Command::Bench(command)) => command.run(),
         // clap would exit with 2, and every failure here is a 1.
         Err(usage) => {

@@ -1,9 +1,9 @@
 //! The options of every command that runs a model.
 
-use crate::terminal;
+use crate::{devices::PlacementArgs, terminal};
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use ggshape::{Device, Pass, Profiler, prelude::*};
+use ggshape::{Pass, Profiler, prelude::*};
 use ggshape_models::{Decoder, Embedder, dims::Context};
 use std::path::{Path, PathBuf};
 
@@ -24,15 +24,11 @@ pub struct ModelArgs {
     /// The most threads to use [default: the cores that the process has]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
-    /// Where to compute, such as cuda0
-    #[arg(long, value_name = "NAME", default_value = "cpu")]
-    device: String,
-    /// Add the devices of a ggml backend library, such as libggml-cuda.so
-    #[arg(long, value_name = "PATH")]
-    backend: Vec<PathBuf>,
     /// Turn off one of the passes that make graphs faster, or all
     #[arg(long, value_name = "PASS", value_parser = pass_names())]
     skip_pass: Vec<String>,
+    #[command(flatten)]
+    placement: PlacementArgs,
     #[arg(skip)]
     pub profiler: Option<Profiler>,
 }
@@ -47,8 +43,7 @@ impl ModelArgs {
     }
 
     pub fn options(&self) -> Result<Options> {
-        self.backend.iter().try_for_each(Device::load_backend)?;
-        let mut options = Options::new().device(Device::named(&self.device)?);
+        let mut options = self.placement.options()?;
         if let Some(kind) = self.weights {
             options = options.weights(kind);
         }

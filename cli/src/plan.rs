@@ -1,6 +1,6 @@
 use crate::model::ModelArgs;
 use anyhow::{Context, Result, bail};
-use ggshape::{Memory, PlanRow};
+use ggshape::{Device, Fallback, Memory, PlanRow};
 use ggshape_models::Workload;
 use serde_json::{Value, json};
 use std::{
@@ -30,7 +30,7 @@ pub struct Plan {
     /// Also draw the graph, in a .dot file or, through Graphviz, a .svg file
     #[arg(long, value_name = "FILE")]
     picture: Option<PathBuf>,
-    /// Print {"weights_bytes", "state_bytes", "compute_bytes", "devices", "parameters", "flops", "rows"}
+    /// Print {"weights_bytes", "state_bytes", "compute_bytes", "devices", "fallbacks", "parameters", "flops", "rows"}
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -63,11 +63,16 @@ fn draw(plan: &ggshape::Plan, path: &Path) -> Result<()> {
 }
 
 fn to_json(plan: &ggshape::Plan) -> Value {
-    let Memory { weights, state, compute, .. } = plan.memory;
-    let memory = json!({"weights_bytes": weights, "state_bytes": state, "compute_bytes": compute});
-    let (mut all, mut device) = (memory.clone(), memory);
-    device["name"] = plan.device.name().into();
-    all["devices"] = json!([device]);
+    let bytes = |Memory { weights, state, compute }| json!({"weights_bytes": weights, "state_bytes": state, "compute_bytes": compute});
+    let device = |&(device, memory): &(Device, Memory)| {
+        let mut share = bytes(memory);
+        share["name"] = device.name().into();
+        share
+    };
+    let fallback = |Fallback { op, device, origin, .. }: &Fallback| json!({"op": op, "device": device.name(), "module": *origin.module});
+    let mut all = bytes(plan.memory);
+    all["devices"] = plan.devices.iter().map(device).collect();
+    all["fallbacks"] = plan.fallbacks.iter().map(fallback).collect();
     all["parameters"] = plan.total.parameters.into();
     all["flops"] = plan.total.flops.into();
     let row = |PlanRow { name, reads, shape, dims, parameters, bytes, flops, .. }: &PlanRow| {

@@ -51,10 +51,10 @@ pub use array::{AnyArray, Array, write_safetensors};
 pub use compare::{Check, Comparison, Part};
 pub use compose::{Fill, Resize};
 pub use embedded::Embedded;
-pub use ggshape_runtime::{Canceller, Pass, Profile, Profiler, Timing};
+pub use ggshape_runtime::{Canceller, Fallback, Pass, Profile, Profiler, Timing};
 pub use ggshape_runtime::{
-    Checkpoint, Config, Device, DeviceKind, Error, Format, Kernels, Memory, Origin, Pairing, Result,
-    TensorInfo, WeightProblem, WeightType, read_json,
+    Checkpoint, Config, Device, DeviceKind, Error, Format, Kernels, Memory, Origin, Pairing,
+    Result, TensorInfo, WeightProblem, WeightType, read_json,
 };
 pub use ggshape_runtime::{GgufValue, GgufWriter, TensorSource, read_text};
 pub use ggshape_runtime::{Role, WeightDecl};

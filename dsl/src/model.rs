@@ -1,7 +1,7 @@
 //! From a checkpoint's header to a loaded model.
 
 use crate::{
-    Binding, Checkpoint, Device, Dim, Forward, Inputs, Module, Options, Outputs, Plan, Runner,
+    Binding, Checkpoint, Dim, Forward, Inputs, Module, Options, Outputs, Plan, Runner,
     load::Declarations,
     shape::Sizes,
     steps::{Notes, Steps},
@@ -110,7 +110,6 @@ impl<M> Definition<M> {
 pub struct Blueprint<M> {
     definition: Definition<M>,
     layout: ggshape_runtime::Blueprint,
-    device: Option<Device>,
 }
 
 /// The key under which a GGUF file can hold the text of a `config.json`. A model then reads that, in
@@ -131,7 +130,7 @@ impl<M: Module> Blueprint<M> {
             definition.manifest.clone(),
             &options.runtime,
         )?;
-        Ok(Self { definition, layout, device: options.runtime.device })
+        Ok(Self { definition, layout })
     }
 
     /// Each use that the model makes of a tensor of the checkpoint.
@@ -162,7 +161,7 @@ impl<M: Module> Blueprint<M> {
     ) -> Result<Plan> {
         let steps = self.definition.steps(function, self.definition.bind::<I>(sizes)?)?;
         let axes = I::describe().into_iter().map(|(axes, _)| axes);
-        Plan::new(steps, axes, &self.layout, self.device.map_or_else(Device::cpu, Ok)?)
+        Plan::new(steps, axes, &self.layout)
     }
 
     /// Allocates the weights and reads them in.

@@ -21,6 +21,33 @@ impl Options {
         self
     }
 
+    /// Puts one module, such as `blocks.3` or `head`, on a device, whatever else is set.
+    pub fn place(mut self, module: impl Into<String>, device: Device) -> Self {
+        self.runtime.modules.push((module.into(), device));
+        self
+    }
+
+    /// Shares the layers among devices, in order and in proportion to their free memory.
+    ///
+    /// The layers are the model's outermost numbered blocks. Other modules go with the block before
+    /// them, or with the first. Embedding tables stay on [`Options::device`].
+    pub fn split_layers(mut self, devices: impl IntoIterator<Item = Device>) -> Self {
+        self.runtime.split = devices.into_iter().collect();
+        self
+    }
+
+    /// Puts only this many layers on the device, or the devices of a split. The rest are on the CPU.
+    pub fn first_layers(mut self, count: usize) -> Self {
+        self.runtime.first_layers = Some(count);
+        self
+    }
+
+    /// Makes an op that its device lacks an error. Otherwise it runs on the CPU.
+    pub fn strict_placement(mut self) -> Self {
+        self.runtime.is_strict = true;
+        self
+    }
+
     /// The most threads that a call uses. It never uses more than the cores that the process has,
     /// by its affinity and its cgroup's quota, and that is the default.
     pub fn threads(mut self, threads: usize) -> Self {
@@ -35,7 +62,8 @@ impl Options {
         self
     }
 
-    /// The most bytes that the weights and one runner may take. The default is the device's memory.
+    /// The most bytes that the weights and one runner may take, on all devices together. By default the
+    /// limits are the CPU's memory, and what each other device has free.
     pub fn budget(mut self, bytes: usize) -> Self {
         self.runtime.budget = Some(bytes);
         self

@@ -1,8 +1,12 @@
-//! Packs a graph's tensors into one buffer, reusing memory as soon as its tensor is dead.
+//! Packs a graph's tensors into one buffer on each device, reusing memory as soon as its tensor is dead.
 //!
 //! ggml's own allocator aborts on a graph that leaves more than 256 holes.
 
-use crate::ggml::{BufferType, Context, Tensor};
+use crate::{
+    ggml::{Schedule, Tensor},
+    shelves::Slot,
+    sites::Sites,
+};
 use range_alloc::RangeAllocator;
 use std::ops::Range;
 
@@ -17,46 +21,50 @@ pub struct Life {
     pub external: bool,
 }
 
-/// Where each tensor goes in the compute buffer.
+/// Where each tensor goes in the compute buffers. Each site has one.
 pub struct Arena {
-    pub offsets: Vec<(Tensor, usize)>,
-    pub bytes: usize,
+    pub slots: Vec<(Tensor, Slot)>,
+    pub bytes: Vec<usize>,
 }
 
 /// `lives` has an entry for each tensor. A view's entry is ignored: it shares its owner's life.
-pub fn plan(context: &Context, lives: &[Life], kind: BufferType) -> Arena {
+pub fn plan(schedule: &Schedule, lives: &[Life], sites: &Sites) -> Arena {
+    let (context, order) = (&schedule.context, schedule.order());
+    let memory = |tensor| sites.memory(context.site_of(tensor)).0;
+    let kinds: Vec<_> = sites.all().map(|site| sites.buffer_type(site)).collect();
     let owners_read_by =
         |tensor| context.sources(tensor).iter().map(|&source| context.owner(source));
     let mut last_use: Vec<Tensor> = context.tensors().collect();
-    for tensor in context.tensors() {
+    for &tensor in &order {
         owners_read_by(tensor).for_each(|owner| last_use[owner.0] = tensor);
     }
     let dies_at = |owner: Tensor, tensor| last_use[owner.0] == tensor && !lives[owner.0].to_end;
 
-    let mut free = RangeAllocator::new(0..usize::MAX);
+    let mut free: Vec<_> = sites.all().map(|_| RangeAllocator::new(0..usize::MAX)).collect();
     let mut held: Vec<Option<Range<usize>>> = vec![None; lives.len()];
-    let mut arena = Arena { offsets: Vec::new(), bytes: 0 };
+    let mut arena = Arena { slots: Vec::new(), bytes: vec![0; kinds.len()] };
     let is_input = |tensor: &Tensor| lives[tensor.0].from_start;
     let inputs_first =
-        context.tensors().filter(is_input).chain(context.tensors().filter(|t| !is_input(t)));
+        context.tensors().filter(is_input).chain(order.into_iter().filter(|t| !is_input(t)));
     for tensor in inputs_first {
         if context.owner(tensor) == tensor && !lives[tensor.0].external {
-            let bytes = context.footprint(tensor, kind);
+            let buffer = memory(tensor);
+            let bytes = context.footprint(tensor, kinds[buffer]);
             let overwritten = (owners_read_by(tensor).next())
                 .filter(|&first| context.works_in_place(tensor) && dies_at(first, tensor))
                 .and_then(|first| held[first.0].take_if(|range| range.len() == bytes));
             let range = overwritten.unwrap_or_else(|| {
-                free.allocate_range(bytes).expect("no graph fills the address space")
+                free[buffer].allocate_range(bytes).expect("no graph fills the address space")
             });
-            arena.offsets.push((tensor, range.start));
-            arena.bytes = arena.bytes.max(range.end);
+            arena.slots.push((tensor, Slot { buffer, offset: range.start }));
+            arena.bytes[buffer] = arena.bytes[buffer].max(range.end);
             held[tensor.0] = Some(range);
         }
         // An input that nothing reads is still uploaded, so it keeps its place.
         let unread = Some(tensor).filter(|tensor| !is_input(tensor));
         for owner in owners_read_by(tensor).chain(unread).filter(|&owner| dies_at(owner, tensor)) {
             if let Some(range) = held[owner.0].take() {
-                free.free_range(range);
+                free[memory(owner)].free_range(range);
             }
         }
     }

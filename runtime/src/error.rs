@@ -45,6 +45,10 @@ pub enum Error {
     #[error("the model needs {} bytes but the memory budget is {budget} bytes ({}); needed: {needed}", needed.total(), ByteSize(*budget as u64))]
     Budget { needed: Memory, budget: usize },
 
+    /// A device's share of the model is more than it had free when the model was laid out.
+    #[error("the model needs {} bytes on {device}, which has {free} bytes ({}) free; needed: {needed}", needed.total(), ByteSize(*free as u64))]
+    DeviceFull { device: String, needed: Memory, free: usize },
+
     #[error("cannot allocate {bytes} bytes on {device}")]
     OutOfMemory { bytes: usize, device: String },
 

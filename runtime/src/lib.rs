@@ -22,9 +22,11 @@ mod program;
 mod remote;
 mod session;
 mod shape;
+mod shelves;
+mod sites;
 mod weights;
 
-pub use blueprint::Blueprint;
+pub use blueprint::{Blueprint, Measurement};
 pub use cancel::Canceller;
 pub use checkpoint::{Checkpoint, Config, Format, TensorInfo, read_json};
 pub use checkpoint::{GgufValue, GgufWriter, TensorSource, read_text};
@@ -42,4 +44,5 @@ pub use profile::{Profile, Profiler, Timing};
 pub use program::{Data, Input, Outputs};
 pub use session::{Entry, Session};
 pub use shape::{MAX_RANK, Shape};
+pub use sites::Fallback;
 pub use weights::Weights;

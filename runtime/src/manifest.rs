@@ -1,6 +1,7 @@
 //! What a model keeps between calls: its weights and its state.
 
 use crate::Shape;
+use std::sync::Arc;
 
 /// A weight's place in its [`Manifest`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -16,6 +17,15 @@ pub struct StateId(pub usize);
 pub struct Manifest {
     pub weights: Vec<WeightDecl>,
     pub states: Vec<StateDecl>,
+    /// The path of the layer that holds each piece of state.
+    pub state_layers: Vec<Arc<str>>,
+}
+
+impl Manifest {
+    pub(crate) fn layers(&self) -> impl Iterator<Item = &str> {
+        let of_weights = self.weights.iter().map(|weight| &weight.layer);
+        of_weights.chain(&self.state_layers).map(|layer| &**layer)
+    }
 }
 
 /// One use of a checkpoint's tensor. Tied weights are two uses of the same tensor.
@@ -23,6 +33,8 @@ pub struct Manifest {
 pub struct WeightDecl {
     /// The tensor's name in the checkpoint.
     pub tensor: String,
+    /// The path of the layer that uses it.
+    pub layer: Arc<str>,
     /// The shape that it must have.
     pub shape: Shape,
     /// How graphs use it.

@@ -1,7 +1,7 @@
 use bytesize::ByteSize;
-use std::fmt;
+use std::{fmt, iter::Sum};
 
-/// The bytes that a model and one runner need, or hold, on their device.
+/// The bytes that a model and one runner need, or hold.
 ///
 /// Not counted: graph metadata (about 400 bytes a node), arrays that the caller holds, and what a
 /// GPU's driver keeps for itself.
@@ -20,6 +20,16 @@ impl Memory {
     /// The sum of the three.
     pub fn total(&self) -> usize {
         self.weights.saturating_add(self.state).saturating_add(self.compute)
+    }
+}
+
+impl Sum for Memory {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            weights: sum.weights.saturating_add(part.weights),
+            state: sum.state.saturating_add(part.state),
+            compute: sum.compute.saturating_add(part.compute),
+        })
     }
 }
 

@@ -1,4 +1,4 @@
-use crate::{Device, Error, Pass, Profiler, Result, WeightType, kernels::Level};
+use crate::{Device, Error, Pass, Profiler, Result, WeightType, kernels::Level, sites::Site};
 use std::{num::NonZero, thread};
 
 /// How a model is loaded and run. `ggshape::Options` documents each field.
@@ -6,6 +6,10 @@ use std::{num::NonZero, thread};
 #[allow(missing_docs)]
 pub struct Options {
     pub device: Option<Device>,
+    pub modules: Vec<(String, Device)>,
+    pub first_layers: Option<usize>,
+    pub split: Vec<Device>,
+    pub is_strict: bool,
     pub threads: Option<usize>,
     pub weights: Option<WeightType>,
     pub budget: Option<usize>,
@@ -28,14 +32,12 @@ pub enum Kernels {
     Ggml,
 }
 
-/// [`Options`] with every default filled in.
+/// How the CPU computes: [`Options`] with the defaults filled in.
 #[derive(Clone, Copy)]
 pub(crate) struct Target {
-    pub device: Device,
     /// The cores that the process may use.
     pub cores: usize,
     pub threads: usize,
-    pub budget: usize,
     /// A bit for each pass.
     skipped: u32,
     /// The instruction set of the Rust kernels, where they are used.
@@ -47,8 +49,11 @@ impl Target {
         self.skipped & 1 << pass as u32 == 0
     }
 
+    pub fn level_at(&self, site: Site) -> Option<Level> {
+        self.level.filter(|_| site == Site::HOST)
+    }
+
     pub fn new(options: &Options) -> Result<Self> {
-        let device = options.device.map_or_else(Device::cpu, Ok)?;
         if options.threads == Some(0) {
             return Err(Error::Config("the thread count must be at least 1".into()));
         }
@@ -56,16 +61,13 @@ impl Target {
         // ggml's threads spin while they wait for each other, so surplus ones are ruinous.
         let most_threads = cores.min(ggshape_sys::GGML_MAX_N_THREADS as usize);
         let level = match options.kernels {
-            _ if !device.is_cpu() => None,
             Kernels::Best if cfg!(optimised) => Level::widest(),
             Kernels::Best | Kernels::Ggml => None,
             Kernels::Avx2 => Level::narrowest(),
         };
         Ok(Self {
-            device,
             cores,
             threads: options.threads.unwrap_or(cores).min(most_threads),
-            budget: options.budget.unwrap_or_else(|| device.memory_total()),
             skipped: options.skipped.iter().fold(0, |bits, &pass| bits | 1 << pass as u32),
             level,
         })

@@ -1,12 +1,13 @@
 //! A graph that is ready to compute.
 
 use crate::{
-    Canceller, Element, Error, Graph, Profiler, Result, Shape, Weights,
+    Canceller, Element, Error, Fallback, Graph, Profiler, Result, Shape, Weights,
     arena::{self, Arena, Life},
     blueprint::Layout,
-    ggml::{Buffer, BufferType, Context, Executor, Schedule},
+    ggml::{Buffer, Context, Executor, Schedule},
     lower::{self, Port, Ports},
     passes::Optimised,
+    sites::Site,
     weights::Place,
 };
 use bytemuck::Pod;
@@ -34,7 +35,7 @@ impl Default for Data<'_> {
     }
 }
 
-/// The results of a call, still on the device.
+/// The results of a call, still in the session's memory.
 pub struct Outputs<'a> {
     context: &'a Context,
     ports: &'a [Port],
@@ -74,7 +75,7 @@ impl Program {
             return Err(Error::Input("the graph was built for another model".into()));
         }
         graph.check_caches_keep_pace()?;
-        Self::of(Optimised::new(graph, &layout.target)?, layout, position)
+        Self::of(Optimised::new(graph, &layout.target, &layout.sites)?, layout, position)
     }
 
     pub fn of(graph: Optimised, layout: &Layout, position: usize) -> Result<Self> {
@@ -96,10 +97,11 @@ impl Program {
         for tensor in ports.outputs.iter().map(|port| port.tensor).chain(schedule.scratch) {
             lives[context.owner(tensor).0].to_end = true;
         }
-        for (tensor, _) in ports.weights.iter().chain(&ports.state).chain(&ports.folded) {
+        let kept = ports.weights.iter().chain(&ports.folded).map(|&(tensor, _)| tensor);
+        for tensor in kept.chain(ports.state.iter().map(|&(tensor, _)| tensor)) {
             lives[tensor.0].external = true;
         }
-        let arena = arena::plan(context, &lives, BufferType::of(layout.target.device));
+        let arena = arena::plan(&schedule, &lives, &layout.sites);
 
         let positions = vec![0; ports.positions.as_ref().map_or(0, |p| p.advance.count)];
         Ok(Self {
@@ -112,8 +114,12 @@ impl Program {
         })
     }
 
-    pub fn compute_bytes(&self) -> usize {
-        self.arena.bytes
+    pub fn compute_bytes(&self, site: Site) -> usize {
+        self.arena.bytes[site.0]
+    }
+
+    pub fn fallbacks(&self) -> &[Fallback] {
+        &self.ports.fallbacks
     }
 
     /// How many positions a call takes up.
@@ -132,8 +138,8 @@ impl Program {
         &mut self,
         weights: &Weights,
         folded: &[Place],
-        state: &Arc<Buffer>,
-        compute: &Arc<Buffer>,
+        state: &[Arc<Buffer>],
+        compute: &[Arc<Buffer>],
     ) -> Result<()> {
         let context = &mut self.schedule.context;
         for (tensors, places) in
@@ -143,8 +149,10 @@ impl Program {
                 context.bind(tensor, &places[index].0, places[index].1)?;
             }
         }
-        for (places, buffer) in [(&self.ports.state, state), (&self.arena.offsets, compute)] {
-            places.iter().try_for_each(|&(tensor, offset)| context.bind(tensor, buffer, offset))?;
+        for (slots, buffers) in [(&self.ports.state, state), (&self.arena.slots, compute)] {
+            for &(tensor, slot) in slots {
+                context.bind(tensor, &buffers[slot.buffer], slot.offset)?;
+            }
         }
         context.bind_views()
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     Canceller, Error, Graph, Input, Memory, Outputs, Result, StateDecl, Weights,
-    ggml::{Buffer, BufferType, Executor},
+    ggml::{Buffer, Executor},
     program::Program,
 };
 use std::{any::TypeId, sync::Arc};
@@ -25,8 +25,9 @@ pub struct Session {
     canceller: Canceller,
     /// In order of use. The last is the selected one.
     programs: Vec<(Entry, Program)>,
-    state: Option<Arc<Buffer>>,
-    compute: Option<Arc<Buffer>>,
+    state: Option<Vec<Arc<Buffer>>>,
+    /// For each site.
+    compute: Vec<Option<Arc<Buffer>>>,
     position: usize,
     graphs_built: usize,
     weights: Arc<Weights>,
@@ -36,11 +37,11 @@ impl Session {
     /// A session that has allocated nothing yet.
     pub fn new(weights: Arc<Weights>) -> Self {
         Self {
-            executor: Executor::new(weights.layout.target),
+            executor: Executor::new(weights.layout.clone()),
             canceller: Canceller::default(),
             programs: Vec::new(),
             state: None,
-            compute: None,
+            compute: vec![None; weights.layout.sites.all().len()],
             position: 0,
             graphs_built: 0,
             weights,
@@ -130,11 +131,10 @@ impl Session {
 
     /// The sizes of the buffers that are allocated now.
     pub fn memory(&self) -> Memory {
-        let len = |buffer: &Option<Arc<Buffer>>| buffer.as_ref().map_or(0, |buffer| buffer.len());
         Memory {
             weights: self.weights.bytes(),
-            state: len(&self.state),
-            compute: len(&self.compute),
+            state: self.state.iter().flatten().map(|buffer| buffer.len()).sum(),
+            compute: self.compute.iter().flatten().map(|buffer| buffer.len()).sum(),
         }
     }
 
@@ -145,30 +145,33 @@ impl Session {
 
     /// Gives a program its memory.
     fn prepare(&mut self, program: &mut Program) -> Result<()> {
-        let (layout, compute_bytes) = (&self.weights.layout, program.compute_bytes());
+        let layout = &self.weights.layout;
         layout.check_budget(Some(program))?;
         let folded =
             self.weights.fold(&std::mem::take(&mut program.recipes), &mut self.executor)?;
-        let kind = BufferType::of(layout.target.device);
-        let state = self.state.take().map_or_else(|| layout.state.allocate(kind), Ok)?;
-        self.state = Some(state.clone());
+        let state = self.state.take().map_or_else(|| layout.state.allocate(), Ok)?;
+        let state = self.state.insert(state);
 
-        let large_enough = self.compute.take().filter(|buffer| buffer.len() >= compute_bytes);
-        let compute = match large_enough {
-            Some(buffer) => buffer,
-            None => {
-                // They point into the old buffer, and would keep it alive beside the new one.
-                self.programs.clear();
-                Buffer::dense(kind, compute_bytes)?
-            }
-        };
-        self.compute = Some(compute.clone());
-        program.bind(&self.weights, &folded, &state, &compute)
+        let mut compute = Vec::new();
+        for (site, held) in layout.sites.all().zip(&mut self.compute) {
+            let bytes = program.compute_bytes(site);
+            let buffer = match held.take().filter(|buffer| buffer.len() >= bytes) {
+                Some(buffer) => buffer,
+                None => {
+                    // They point into the old buffer, and would keep it alive beside the new one.
+                    self.programs.clear();
+                    Buffer::dense(layout.sites.compute_buffer_type(site), bytes)?
+                }
+            };
+            compute.push(held.insert(buffer).clone());
+        }
+        let outcome = program.bind(&self.weights, &folded, state, &compute);
+        layout.sites.check().and(outcome)
     }
 
     fn forget_from(&mut self, position: usize) {
-        if let Some(buffer) = &self.state {
-            self.weights.layout.state.clear(buffer, position..self.position, true);
+        if let Some(buffers) = &self.state {
+            self.weights.layout.state.clear(buffers, position..self.position, true);
         }
         self.position = position;
     }

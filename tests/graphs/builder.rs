@@ -42,12 +42,17 @@ impl Builder {
         let weights = [Role::Values, Role::Projection, Role::Table].map(|role| WeightDecl {
             is_transposed: false,
             tensor: format!("{role:?}"),
+            layer: format!("{role:?}").into(),
             shape: [size(), size()].into(),
             role,
         });
         let cache = StateDecl::KvCache { capacity: 300, heads: size() % 3 + 1, head_dim: size() };
         let states = vec![StateDecl::Tensor([size(), size()].into()), cache];
-        let manifest = Arc::new(Manifest { weights: weights.into(), states });
+        let manifest = Arc::new(Manifest {
+            weights: weights.into(),
+            states,
+            state_layers: ["state", "cache"].map(Arc::from).into(),
+        });
 
         let fill = |weight: &WeightDecl| {
             (0..weight.shape.elements()).map(|_| random.random_range(-2.0..2.0)).collect()

@@ -15,6 +15,7 @@ pub(crate) enum StateKind {
 
 pub(super) struct DeclaredWeight {
     pub name: String,
+    pub layer: Arc<str>,
     /// In the file's order.
     pub sizes: Vec<Size>,
     pub role: Role,
@@ -34,7 +35,8 @@ pub(crate) struct Declarations {
     pub(super) model: Identity,
     pub(super) sizes: Sizes,
     pub(super) weights: Vec<DeclaredWeight>,
-    pub(super) states: Vec<(StateKind, Vec<Size>)>,
+    /// Each with its layer.
+    pub(super) states: Vec<(StateKind, Vec<Size>, Arc<str>)>,
     pub(super) ignored: HashSet<String>,
     pub(super) failure: Option<Error>,
     options: Options,
@@ -140,9 +142,15 @@ impl Declarations {
                 shape.reverse();
             }
             let shape = shape.into_iter().collect();
-            WeightDecl { tensor: weight.name.clone(), shape, role, is_transposed }
+            WeightDecl {
+                tensor: weight.name.clone(),
+                layer: weight.layer.clone(),
+                shape,
+                role,
+                is_transposed,
+            }
         });
-        let states = self.states.iter().map(|(kind, sizes)| {
+        let states = self.states.iter().map(|(kind, sizes, _)| {
             let shape = self.sizes.eval_all(sizes)?;
             Ok(match kind {
                 StateKind::Tensor => StateDecl::Tensor(shape),
@@ -151,6 +159,10 @@ impl Declarations {
                 }
             })
         });
-        Ok(Manifest { weights: weights.collect(), states: states.collect::<Result<_, String>>()? })
+        Ok(Manifest {
+            weights: weights.collect(),
+            states: states.collect::<Result<_, String>>()?,
+            state_layers: self.states.iter().map(|(.., layer)| layer.clone()).collect(),
+        })
     }
 }

@@ -1,7 +1,7 @@
 use super::{Declarations, StateKind, check::DeclaredWeight};
 use crate::{Module, Size, shape::Solved, trace::Owner};
 use ggshape_runtime::{Checkpoint, Error, Format, Role, StateId, WeightId};
-use std::{any::Any, cell::RefCell, ops::Bound, rc::Rc};
+use std::{any::Any, cell::RefCell, ops::Bound, rc::Rc, sync::Arc};
 
 /// Far above any real stack of layers, and low enough that a wrong config fails quickly.
 pub(crate) const MAX_REPEATS: usize = 10_000;
@@ -101,9 +101,12 @@ impl<'a> Scope<'a> {
     }
 
     pub(crate) fn owner(&self) -> Owner {
-        let layer = self.fields.rsplit_once('.').map_or(&*self.fields, |(layer, _)| layer);
         let in_file = self.names[0].rsplit_once('.').map_or("", |(layer, _)| layer).into();
-        Owner { model: self.declarations.borrow().model, layer: layer.into(), in_file }
+        Owner { model: self.declarations.borrow().model, layer: self.layer(), in_file }
+    }
+
+    fn layer(&self) -> Arc<str> {
+        self.fields.rsplit_once('.').map_or(&*self.fields, |(layer, _)| layer).into()
     }
 
     pub(crate) fn declare_weight(&self, mut sizes: Vec<Size>, role: Role) -> WeightId {
@@ -114,13 +117,13 @@ impl<'a> Scope<'a> {
             sizes.reverse();
         }
         let weights = &mut self.declarations.borrow_mut().weights;
-        weights.push(DeclaredWeight { name, sizes, role, is_transposed });
+        weights.push(DeclaredWeight { name, layer: self.layer(), sizes, role, is_transposed });
         WeightId(weights.len() - 1)
     }
 
     pub(crate) fn declare_state(&self, kind: StateKind, sizes: Vec<Size>) -> StateId {
         let states = &mut self.declarations.borrow_mut().states;
-        states.push((kind, sizes));
+        states.push((kind, sizes, self.layer()));
         StateId(states.len() - 1)
     }
 

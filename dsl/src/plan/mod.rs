@@ -6,10 +6,10 @@ mod picture;
 mod table;
 
 use crate::{
-    Device, Memory, Size,
+    Device, Fallback, Memory, Size,
     steps::{Maker, Step, Steps},
 };
-use ggshape_runtime::{Blueprint, Op, Result, WeightId};
+use ggshape_runtime::{Blueprint, Measurement, Op, Result, WeightId};
 use std::collections::HashMap;
 
 /// What a call will compute and the memory that it will take.
@@ -25,8 +25,10 @@ pub struct Plan {
     pub total: Cost,
     /// What the model and one runner hold once they have reserved for the call.
     pub memory: Memory,
-    /// Where they hold it.
-    pub device: Device,
+    /// The part of it on each device. The CPU comes first, and always has the inputs and outputs.
+    pub devices: Vec<(Device, Memory)>,
+    /// The ops that run on the CPU because their device lacks them.
+    pub fallbacks: Vec<Fallback>,
 }
 
 /// One step of a [`Plan`].
@@ -88,7 +90,6 @@ impl Plan {
         steps: Steps,
         input_axes: impl Iterator<Item = Vec<Size>>,
         layout: &Blueprint,
-        device: Device,
     ) -> Result<Self> {
         let (mut inputs, rows): (Vec<_>, Vec<_>) = (steps.list.iter())
             .map(|step| row(step, &steps, layout))
@@ -97,7 +98,9 @@ impl Plan {
             input.dims = axes.iter().map(Size::to_string).collect();
         }
         let total = Cost { flops: Cost::of(&rows).flops, ..weights(&steps.list, &steps, layout) };
-        Ok(Self { inputs, rows, total, memory: layout.measure(steps.graph)?, device })
+        let Measurement { devices, fallbacks } = layout.measure(steps.graph)?;
+        let memory = devices.iter().map(|&(_, memory)| memory).sum();
+        Ok(Self { inputs, rows, total, memory, devices, fallbacks })
     }
 }
 

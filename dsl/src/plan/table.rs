@@ -2,7 +2,7 @@
 
 use super::{Cost, Plan, PlanRow, as_text, outline, rounded};
 use bytesize::ByteSize;
-use std::{fmt, slice};
+use std::{collections::BTreeMap, fmt, slice};
 
 type Line = [String; 5];
 
@@ -23,7 +23,26 @@ impl fmt::Display for Plan {
             let line = format!("{name:a$}  {shape:b$}  {parameters:>c$}  {bytes:>d$}  {flops:>e$}");
             writeln!(f, "{}", line.trim_end())?;
         }
-        write!(f, "memory: {}", self.memory)
+        write!(f, "memory: {}", self.memory)?;
+        for (device, memory) in self.devices.iter().filter(|_| self.devices.len() > 1) {
+            write!(f, "\n  on {}: {memory}", as_text(&device.name()))?;
+        }
+        self.write_fallbacks(f)
+    }
+}
+
+impl Plan {
+    /// One line for each kind.
+    fn write_fallbacks(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut kinds = BTreeMap::new();
+        for fallback in &self.fallbacks {
+            kinds.entry((fallback.device.name(), fallback.op)).or_insert((fallback, 0)).1 += 1;
+        }
+        for (first, count) in kinds.into_values() {
+            let more = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
+            write!(f, "\non the CPU: {first}{more}")?;
+        }
+        Ok(())
     }
 }
 

@@ -27,14 +27,31 @@ impl BufferType {
         Self { raw: unsafe { ggml_backend_dev_buffer_type(device.raw()) }, device }
     }
 
+    /// Memory of the CPU's that the device copies to and from at full speed.
+    pub fn pinned(device: Device) -> Option<Self> {
+        // SAFETY: the device is alive.
+        let raw = unsafe { ggml_backend_dev_host_buffer_type(device.raw()) };
+        (!raw.is_null()).then_some(Self { raw, device })
+    }
+
+    /// Whether the device can compute in this memory.
+    pub fn suits(self, device: Device) -> bool {
+        // SAFETY: both are alive.
+        unsafe { ggml_backend_dev_supports_buft(device.raw(), self.raw) }
+    }
+
+    /// The most bytes that a buffer should have.
+    pub fn largest(self) -> usize {
+        // SAFETY: the buffer type is alive.
+        unsafe { ggml_backend_buft_get_max_size(self.raw) }
+    }
+
     /// Memory whose weights ggml reorders for its faster CPU kernels.
     pub fn repacking(device: Device) -> Option<Self> {
         // SAFETY: the name stands for a function of this type, which gives a list that ends in null.
         unsafe {
-            let backend = ggml_backend_dev_backend_reg(device.raw());
-            let name = c"ggml_backend_dev_get_extra_bufts";
             let list: ggml_backend_dev_get_extra_bufts_t =
-                mem::transmute(ggml_backend_reg_get_proc_address(backend, name.as_ptr()));
+                mem::transmute(device.extension(c"ggml_backend_dev_get_extra_bufts"));
             let list = NonNull::new(list?(device.raw()))?;
             (0..)
                 .map(|index| list.add(index).read())
@@ -58,6 +75,7 @@ pub(crate) struct Buffer {
     pub(super) raw: NonNull<ggml_backend_buffer>,
     /// How far the first usable byte is from the base that ggml was given.
     pub(super) skew: usize,
+    len: usize,
     _backing: Option<Arc<dyn Send + Sync>>,
 }
 
@@ -91,10 +109,10 @@ impl Buffer {
         }
         // SAFETY: the buffer type is alive, and failure is a null pointer.
         let raw = NonNull::new(unsafe { ggml_backend_buft_alloc_buffer(kind.raw, bytes) });
-        let raw = raw.ok_or_else(refused)?;
+        let raw = raw.ok_or_else(|| kind.device.check().err().unwrap_or_else(refused))?;
         // SAFETY: the buffer is new, so nothing else uses it.
         unsafe { ggml_backend_buffer_clear(raw.as_ptr(), 0) };
-        Ok(Arc::new(Self { raw, skew: 0, _backing: None }))
+        Ok(Arc::new(Self { raw, skew: 0, len: bytes, _backing: None }))
     }
 
     /// A file's bytes, for weights that are used in place. No op writes to a weight.
@@ -117,12 +135,11 @@ impl Buffer {
             ggml_backend_cpu_buffer_from_ptr(start.wrapping_sub(skew).cast(), len + skew)
         };
         let raw = NonNull::new(raw).expect("ggml only wraps the pointer");
-        Arc::new(Self { raw, skew, _backing: Some(backing) })
+        Arc::new(Self { raw, skew, len, _backing: Some(backing) })
     }
 
     pub fn len(&self) -> usize {
-        // SAFETY: the buffer is alive.
-        unsafe { ggml_backend_buffer_get_size(self.raw.as_ptr()) - self.skew }
+        self.len
     }
 }
 

@@ -5,7 +5,7 @@ use super::{
     custom::{Alarm, CustomOp},
     string,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, sites::Site};
 use ggshape_sys::*;
 use std::{ops::Range, ptr, sync::Arc};
 use tinyvec::ArrayVec;
@@ -25,11 +25,14 @@ struct Header {
     sources: ArrayVec<[Tensor; MAX_SOURCES]>,
     /// The tensor whose memory this one is: itself, unless it is a view.
     owner: Tensor,
+    site: Site,
 }
 
 /// Tensors in the order that they were made, which is the order that they are computed in.
 #[derive(Default)]
 pub(crate) struct Context {
+    /// Where the tensors that are made from now on are computed.
+    pub site: Site,
     pools: Vec<HeaderPool>,
     headers: Vec<Header>,
     buffers: Vec<Arc<Buffer>>,
@@ -80,7 +83,8 @@ impl Context {
         let viewed = unsafe { (*raw).view_src };
         let mut owners = sources.iter().map(|&source| self.owner(source));
         let owner = owners.find(|&owner| self.raw(owner) == viewed).unwrap_or(id);
-        self.headers.push(Header { raw, sources: sources.iter().copied().collect(), owner });
+        let sources = sources.iter().copied().collect();
+        self.headers.push(Header { raw, sources, owner, site: self.site });
         id
     }
 
@@ -103,6 +107,36 @@ impl Context {
 
     pub fn owner(&self, tensor: Tensor) -> Tensor {
         self.headers[tensor.0].owner
+    }
+
+    pub fn site_of(&self, tensor: Tensor) -> Site {
+        self.headers[tensor.0].site
+    }
+
+    /// A leaf that is filled from a dense tensor in other memory.
+    pub fn transfer(&mut self, source: Tensor) -> Tensor {
+        // SAFETY: the source is alive, and the context has room for one header.
+        self.add_tensor(&[source], |context, sources| unsafe {
+            let copy = ggml_dup_tensor(context, sources[0]);
+            // ggml wants the same strides even for axes of 1.
+            (*copy).nb = (*sources[0]).nb;
+            copy
+        })
+    }
+
+    pub fn transferred_from(&self, tensor: Tensor) -> Option<Tensor> {
+        self.sources(tensor).first().copied().filter(|_| self.is_leaf(tensor))
+    }
+
+    /// Fills a tensor that [`Self::transfer`] made.
+    pub(super) fn run_transfer(&self, copy: Tensor) {
+        let [source, copy] = [self.sources(copy)[0], copy].map(|tensor| self.bound(tensor, 0));
+        // SAFETY: both are bound, and have one layout.
+        unsafe { ggml_backend_tensor_copy(source, copy) };
+    }
+
+    pub(super) fn is_leaf(&self, tensor: Tensor) -> bool {
+        self.header(tensor).op == GGML_OP_NONE
     }
 
     pub fn extent(&self, tensor: Tensor) -> Extent {
@@ -155,10 +189,17 @@ impl Context {
         }
     }
 
+    /// Whether the device has the op that `make` adds to an empty context.
+    pub fn probe(device: Device, make: impl FnOnce(&mut Self) -> Tensor) -> bool {
+        let mut context = Self::default();
+        let result = make(&mut context);
+        context.check_support(result, device).is_ok()
+    }
+
     /// Keeps ggml from fusing a tensor away.
     pub fn mark_output(&mut self, tensor: Tensor) {
-        // SAFETY: the header is alive.
-        unsafe { ggml_set_output(self.raw(tensor)) };
+        // SAFETY: the headers are alive.
+        unsafe { [tensor, self.owner(tensor)].map(|tensor| ggml_set_output(self.raw(tensor))) };
     }
 
     /// Makes a weight count as repacked before it is loaded. Says whether ggml can repack it.
@@ -211,13 +252,16 @@ impl Context {
         unsafe { ggml_backend_tensor_get(raw, bytes.as_mut_ptr().cast(), 0, bytes.len()) };
     }
 
-    /// Copies a dense tensor to a place on the same device.
+    /// Copies a dense tensor of the CPU's to a place on any device.
     pub fn copy_to(&self, tensor: Tensor, buffer: &Arc<Buffer>, offset: usize) -> Result<()> {
         let mut other = Self::default();
         let copy = other.leaf(self.header(tensor).type_, self.extent(tensor));
         other.bind(copy, buffer, offset)?;
-        // SAFETY: both are bound, and have one layout.
-        unsafe { ggml_backend_tensor_copy(self.bound(tensor, 0), other.raw(copy)) };
+        // SAFETY: both are bound, and have the same size.
+        unsafe {
+            let values = (*self.bound(tensor, 0)).data;
+            ggml_backend_tensor_set(other.raw(copy), values, 0, other.bytes(copy));
+        }
         Ok(())
     }
 

@@ -2,6 +2,7 @@ use super::string;
 use crate::{Error, Result};
 use ggshape_sys::*;
 use std::{
+    ffi::{CStr, c_void},
     fmt,
     ptr::NonNull,
     sync::{Mutex, MutexGuard, PoisonError},
@@ -115,9 +116,27 @@ impl Device {
         }
     }
 
-    /// Whether it is the local CPU.
+    /// Whether it is [`Device::cpu`].
     pub fn is_cpu(self) -> bool {
-        self.kind() == DeviceKind::Cpu
+        // SAFETY: the device is alive, and so ggml has started.
+        unsafe { ggml_backend_dev_backend_reg(self.raw()) == ggml_backend_cpu_reg() }
+    }
+
+    /// The vector instructions that a CPU has, such as `avx2`. Other devices list none.
+    pub fn features(self) -> Vec<&'static str> {
+        macro_rules! detected {
+            ($test:ident: $($name:tt)*) => { [$(($name, std::arch::$test!($name))),*] };
+        }
+        #[cfg(target_arch = "x86_64")]
+        let features = detected!(is_x86_feature_detected: "sse4.2" "avx" "avx2" "fma" "f16c" "avxvnni"
+            "avx512f" "avx512bw" "avx512vl" "avx512vnni" "avx512bf16");
+        #[cfg(target_arch = "aarch64")]
+        let features =
+            detected!(is_aarch64_feature_detected: "neon" "dotprod" "fp16" "i8mm" "sve" "sve2");
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+        let features: [(&str, bool); 0] = [];
+        let is_local = self.kind() == DeviceKind::Cpu;
+        features.into_iter().filter_map(|(name, has)| (has && is_local).then_some(name)).collect()
     }
 
     /// All of its memory, in bytes.
@@ -135,6 +154,17 @@ impl Device {
         // SAFETY: the device is alive, and both pointers are writable.
         unsafe { ggml_backend_dev_memory(self.raw(), &mut free, &mut total) };
         (free, total)
+    }
+
+    /// A function that only some backends have, or null.
+    pub(super) fn extension(self, name: &CStr) -> *mut c_void {
+        // SAFETY: the device is alive, and so is its backend.
+        unsafe {
+            ggml_backend_reg_get_proc_address(
+                ggml_backend_dev_backend_reg(self.raw()),
+                name.as_ptr(),
+            )
+        }
     }
 
     pub(crate) fn raw(self) -> ggml_backend_dev_t {

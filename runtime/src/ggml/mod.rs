@@ -8,13 +8,15 @@ mod executor;
 mod library;
 mod ops;
 mod pool;
+mod schedule;
 mod weight_type;
 
 pub(crate) use buffer::{Buffer, BufferType};
 pub(crate) use context::{Context, Extent, MAX_SOURCES, Tensor};
 pub(crate) use custom::{Kernel, Operands, Shared, Worker};
 pub use device::{Device, DeviceKind};
-pub(crate) use executor::{Executor, Schedule};
+pub(crate) use executor::Executor;
+pub(crate) use schedule::Schedule;
 pub use weight_type::WeightType;
 
 use std::ffi::{CStr, c_char};

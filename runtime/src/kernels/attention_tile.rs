@@ -142,6 +142,7 @@ fn small_exp<I: Isa>(isa: I, x: I::F32) -> I::F32 {
     /// Adding this leaves a rounded power of two in the low bits, as a float's exponent has it.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
     /// Fitted to `2^r` between -1/2 and 1/2, from the highest power down.
+    #[allow(clippy::approx_constant, reason = "the fit is near ln 2, and better than it")]
     const POLYNOMIAL: [f32; 6] =
         [0.001_326_472_7, 0.009_671_513, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0];
     let (f, log2_e) = (isa.f32(), isa.f32().splat(LOG2_E));

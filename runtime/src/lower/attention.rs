@@ -6,6 +6,7 @@ use crate::{
     ggml::Tensor,
     graph::Advance,
     kernels::{Attention, Bias, Rotate, RotationTable, Store, TiledCache},
+    sites::Site,
 };
 use ggshape_sys::*;
 
@@ -26,7 +27,7 @@ impl Lowering<'_> {
         let ([dim, heads, seq, _], [pairs, ..]) =
             (self.ggml.extent(x), self.ggml.extent(frequencies));
         let key = Common::Rotation(node.inputs[1], node.inputs[2]);
-        let Some(level) = self.layout.target.level else {
+        let Some(level) = self.level() else {
             // With a base of 1, ggml's angle is the position over this factor.
             let factors = self.once(key, |this| {
                 let ones = this.constant(Constant::floats([pairs].into(), vec![1.0; pairs]));
@@ -56,7 +57,7 @@ impl Lowering<'_> {
         });
 
         let tiled = |level| TiledCache::new(level, [batch, keys, kv_heads], [dim, value_dim]);
-        if let Some(cache) = self.layout.target.level.and_then(tiled) {
+        if let Some(cache) = self.level().and_then(tiled) {
             let store = self.ggml.custom(
                 Store::Whole(cache),
                 &[k, v],
@@ -93,7 +94,16 @@ impl Lowering<'_> {
             (self.ggml.extent(k), self.ggml.extent(q));
         let [k, v] = [(keys, k), (values, v)].map(|(store, new)| {
             let new = self.ggml.reshape(new, [head_dim * kv_heads, count, 1, 1]);
-            let store = self.ggml.set_rows(store, new, positions);
+            let mut store = self.at(self.layout.state.site(cache), |this| {
+                let [new, positions] = [new, positions].map(|tensor| this.here(tensor));
+                this.ggml.set_rows(store, new, positions)
+            });
+            if !self.is_here(store) {
+                let row_bytes = head_dim * kv_heads * size_of::<f32>();
+                let strides = [row_bytes, row_bytes * span, row_bytes * span];
+                let used = self.ggml.view(store, [head_dim * kv_heads, span, 1, 1], strides, 0);
+                store = self.here(used);
+            }
             let head_bytes = head_dim * size_of::<f32>();
             let strides = [head_bytes * kv_heads, head_bytes, head_bytes * kv_heads * span];
             self.ggml.view(store, [head_dim, span, kv_heads, 1], strides, 0)
@@ -151,7 +161,7 @@ impl Lowering<'_> {
         let (bias, by_head) = (bias.or(mask), self.ggml.move_axes(q, [0, 2, 1, 3]));
 
         // Flash attention takes its mask in f16 and, on a GPU, its keys and values too.
-        if is_only_hiding && self.layout.target.device.is_cpu() {
+        if is_only_hiding && self.ggml.site == Site::HOST {
             let mixed = match bias.map(|bias| self.ggml.cast(bias, GGML_TYPE_F16)) {
                 Some(mask) => {
                     self.ggml.masked_flash_attention(by_head, k, v, mask, scoring.scale(dim))

@@ -5,6 +5,7 @@ use crate::{
     Binary, NodeId, Op, Pass,
     ggml::Tensor,
     kernels::{Activation, Chain, Head, Level, Norm, Stretch, Values},
+    sites::Site,
 };
 use ggshape_sys::GGML_TYPE_F32;
 
@@ -29,7 +30,7 @@ impl OpenChain {
 impl Lowering<'_> {
     /// Makes a node the end of a chain, if it can be one.
     pub(super) fn chain(&mut self, id: NodeId) -> bool {
-        let Some(level) = self.layout.target.level else { return false };
+        let Some(level) = self.level() else { return false };
         self.open_chains[id.0] = self.extend(level, id).or_else(|| self.start(level, id));
         let is_chained = self.open_chains[id.0].is_some();
         if self.readers[id.0] != 1 || !self.layout.target.runs(Pass::Fuse) {
@@ -42,13 +43,13 @@ impl Lowering<'_> {
     pub(super) fn close_chain(&mut self, id: NodeId) {
         let Some(open) = self.open_chains[id.0].take() else { return };
         let OpenChain { chain, mut sources, first } = *open;
-        if chain.scratch() > 0 {
-            sources.push(
-                self.ggml.leaf(GGML_TYPE_F32, [chain.scratch(), self.layout.target.threads, 1, 1]),
-            );
-        }
-        self.tensors[id.0] =
-            self.ggml.custom(chain, &sources, GGML_TYPE_F32, extent(&self.graph.node(id).shape));
+        self.tensors[id.0] = self.at(Site::HOST, |this| {
+            if chain.scratch() > 0 {
+                let scratch = [chain.scratch(), this.layout.target.threads, 1, 1];
+                sources.push(this.ggml.leaf(GGML_TYPE_F32, scratch));
+            }
+            this.ggml.custom(chain, &sources, GGML_TYPE_F32, extent(&this.graph.node(id).shape))
+        });
         self.end_stage(first);
     }
 

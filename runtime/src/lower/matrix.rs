@@ -75,13 +75,13 @@ impl Lowering<'_> {
         let (rows, columns) = (placement.shape[0], placement.shape[1]);
         let tokens = self.ggml.extent(x).iter().product::<usize>() / columns;
         let x = self.ggml.reshape(x, [columns, tokens, 1, 1]);
-        match self.layout.target.level {
+        match self.level() {
             _ if placement.kind.is_quantised() => self.ggml.mul_mat(weight, x),
-            Some(level) => {
+            Some(level) if placement.form == Form::Plain => {
                 let kernel = DotMatMul { level, kind: placement.kind, rows, columns };
                 self.ggml.custom(kernel, &[weight, x], GGML_TYPE_F32, [rows, tokens, 1, 1])
             }
-            None => self.ggml.mul_mat_f32(weight, x),
+            _ => self.ggml.mul_mat_f32(weight, x),
         }
     }
 

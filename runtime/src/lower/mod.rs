@@ -11,6 +11,7 @@ mod image;
 mod layout;
 mod matrix;
 mod native;
+mod placing;
 mod reduce;
 mod stages;
 mod state;
@@ -19,7 +20,7 @@ pub(crate) use stages::Cost;
 pub(crate) use state::StateLayout;
 
 use crate::{
-    Constant, Element, Error, Graph, Node, NodeId, Op, Result, Shape, StateId, WeightId,
+    Constant, Element, Fallback, Graph, Node, NodeId, Op, Result, Shape, StateId, WeightId,
     WeightType,
     blueprint::Layout,
     ggml::{Context, Extent, Tensor},
@@ -27,6 +28,8 @@ use crate::{
     kernels::{StridedCopy, UserOp},
     passes::Optimised,
     profile::Stage,
+    shelves::Slot,
+    sites::Site,
     weights::Form,
 };
 use ggshape_sys::*;
@@ -62,8 +65,7 @@ pub(crate) struct Ports {
     pub constants: Vec<(Tensor, Constant)>,
     /// Each with the index of its placement.
     pub weights: Vec<(Tensor, usize)>,
-    /// Each with its offset in the state buffer.
-    pub state: Vec<(Tensor, usize)>,
+    pub state: Vec<(Tensor, Slot)>,
     /// Each with the index of its recipe.
     pub folded: Vec<(Tensor, usize)>,
     /// Only for a profiler.
@@ -71,11 +73,14 @@ pub(crate) struct Ports {
     /// Where the writes to state begin.
     pub commit: usize,
     pub threads: usize,
+    pub fallbacks: Vec<Fallback>,
 }
 
-/// A tensor that several nodes can use, so it is made once.
+/// A tensor that several nodes can use, so it is made once at each site.
 #[derive(PartialEq, Eq, Hash)]
 enum Common {
+    Copy(Tensor),
+    Constant(Constant),
     Quantised(NodeId, WeightType),
     /// For these positions and frequencies.
     Rotation(NodeId, NodeId),
@@ -90,7 +95,10 @@ struct Lowering<'a> {
     ggml: Context,
     ports: Ports,
     tensors: Vec<Tensor>,
-    common: HashMap<Common, Tensor>,
+    node_sites: Vec<Site>,
+    /// The nodes that fall back to the CPU, each with the ggml op that its device lacks.
+    lacking: HashMap<NodeId, String>,
+    common: HashMap<(Site, Common), Tensor>,
     /// For each placement.
     weights: Vec<Option<Tensor>>,
     readers: &'a [usize],
@@ -104,31 +112,31 @@ pub(crate) fn lower(
     position: usize,
 ) -> Result<(Context, Ports)> {
     let Optimised { graph, order, readers, .. } = optimised;
-    let mut lowering = Lowering {
-        graph,
-        layout,
-        position,
-        ggml: Context::default(),
-        ports: Ports::default(),
-        tensors: vec![Tensor::default(); graph.nodes.len()],
-        common: HashMap::new(),
-        weights: vec![None; layout.weights.placements.len()],
-        readers,
-        open_chains: graph.nodes.iter().map(|_| None).collect(),
-    };
-    order.iter().try_for_each(|&id| lowering.add(id))?;
-    (lowering.ports.commit, lowering.ports.threads) =
-        (lowering.ggml.tensors().len(), lowering.threads_for(order));
-    for (&state, &value) in &graph.writes {
-        let [destination, _] = lowering.state(StateId(state));
-        lowering.ggml.copy_into(lowering.tensors[value.0], destination);
+    // A device says what it lacks only of tensors that exist, so those nodes take a second try.
+    let mut lacking = HashMap::new();
+    loop {
+        let known = lacking.len();
+        let mut lowering = Lowering {
+            graph,
+            layout,
+            position,
+            ggml: Context::default(),
+            ports: Ports::default(),
+            tensors: vec![Tensor::default(); graph.nodes.len()],
+            node_sites: vec![Site::HOST; graph.nodes.len()],
+            lacking,
+            common: HashMap::new(),
+            weights: vec![None; layout.weights.placements.len()],
+            readers,
+            open_chains: graph.nodes.iter().map(|_| None).collect(),
+        };
+        order.iter().try_for_each(|&id| lowering.add(id))?;
+        if lowering.lacking.len() == known {
+            lowering.ports.threads = lowering.threads_for(order);
+            return Ok(lowering.finish());
+        }
+        lacking = lowering.lacking;
     }
-    for &id in &graph.outputs {
-        let port = lowering.port(graph.node(id), lowering.tensors[id.0]);
-        lowering.ggml.mark_output(port.tensor);
-        lowering.ports.outputs.push(port);
-    }
-    Ok((lowering.ggml, lowering.ports))
 }
 
 fn ggml_type_of(is_float: bool) -> ggml_type {
@@ -146,7 +154,8 @@ pub(crate) fn extent(shape: &[usize]) -> Extent {
 
 impl Lowering<'_> {
     fn add(&mut self, id: NodeId) -> Result<()> {
-        let (node, device) = (self.graph.node(id), self.layout.target.device);
+        let node = self.graph.node(id);
+        self.go_to(id)?;
         if self.chain(id) {
             return Ok(());
         }
@@ -155,19 +164,33 @@ impl Lowering<'_> {
         let tensor = self.copy_in_rust(node).unwrap_or_else(|| self.op(node));
         self.tensors[id.0] = self.ggml.reshape(tensor, extent(&node.shape));
         self.end_stage(id);
+        self.check_support(id, first_new)
+    }
 
-        let mut new_tensors = (first_new..self.ggml.tensors().len()).map(Tensor);
-        new_tensors.try_for_each(|tensor| self.ggml.check_support(tensor, device)).map_err(
-            |lacking| {
-                let problem =
-                    format!("{device:?} cannot compute ggml's {lacking} for {:?}", node.shape);
-                Error::Op { op: node.op.name(), problem, origin: node.origin.clone() }
-            },
-        )
+    /// Brings the outputs to the CPU, and writes the state.
+    fn finish(mut self) -> (Context, Ports) {
+        let graph = self.graph;
+        let writes = graph.writes.iter().map(|(&state, value)| {
+            let site = self.layout.state.site(StateId(state));
+            (StateId(state), site, self.at(site, |this| this.here(this.tensors[value.0])))
+        });
+        let writes: Vec<_> = writes.collect();
+        self.ggml.site = Site::HOST;
+        for &id in &graph.outputs {
+            let tensor = self.here(self.tensors[id.0]);
+            self.ggml.mark_output(tensor);
+            self.ports.outputs.push(self.port(graph.node(id), tensor));
+        }
+        self.ports.commit = self.ggml.tensors().len();
+        for (state, site, value) in writes {
+            let [destination, _] = self.state(state);
+            self.at(site, |this| this.ggml.copy_into(value, destination));
+        }
+        (self.ggml, self.ports)
     }
 
     fn copy_in_rust(&mut self, node: &Node) -> Option<Tensor> {
-        let &x = node.inputs.first().filter(|_| self.layout.target.level.is_some())?;
+        let &x = node.inputs.first().filter(|_| self.level().is_some())?;
         let kernel = StridedCopy::new(&node.op, self.graph.node(x).shape, node.shape)?;
         let kind = ggml_type_of(node.element == Element::F32);
         Some(self.ggml.custom(kernel, &[self.tensors[x.0]], kind, extent(&node.shape)))
@@ -200,6 +223,7 @@ impl Lowering<'_> {
             // A copy, so that the value outlasts a write to the state.
             Op::ReadState(id) => {
                 let [state, _] = self.state(id);
+                let state = self.here(state);
                 self.ggml.dense(state)
             }
             Op::WriteState(_) => unreachable!("a graph lists its writes apart from its nodes"),
@@ -252,9 +276,11 @@ impl Lowering<'_> {
     }
 
     fn constant(&mut self, constant: Constant) -> Tensor {
-        let tensor = self.leaf(constant.shape, !constant.is_index);
-        self.ports.constants.push((tensor, constant));
-        tensor
+        self.once(Common::Constant(constant.clone()), |this| {
+            let tensor = this.leaf(constant.shape, !constant.is_index);
+            this.ports.constants.push((tensor, constant));
+            tensor
+        })
     }
 
     fn port(&self, node: &Node, tensor: Tensor) -> Port {
@@ -262,6 +288,7 @@ impl Lowering<'_> {
     }
 
     fn once(&mut self, key: Common, make: impl FnOnce(&mut Self) -> Tensor) -> Tensor {
+        let key = (self.ggml.site, key);
         self.common.get(&key).copied().unwrap_or_else(|| {
             let tensor = make(self);
             self.common.insert(key, tensor);
@@ -271,14 +298,15 @@ impl Lowering<'_> {
 
     fn weight(&mut self, id: WeightId) -> Tensor {
         let index = self.layout.weights.placement_of[id.0];
-        *self.weights[index].get_or_insert_with(|| {
+        let tensor = self.weights[index].unwrap_or_else(|| {
             let weight = self.layout.weights.placement(id);
-            let tensor = weight.leaf(&mut self.ggml);
+            let tensor = self.at(weight.memory, |this| weight.leaf(&mut this.ggml));
             if weight.form == Form::Repacked {
-                self.ggml.assume_repacked(tensor, self.layout.target.device);
+                self.ggml.assume_repacked(tensor, self.layout.sites.device(Site::HOST));
             }
             self.ports.weights.push((tensor, index));
-            tensor
-        })
+            *self.weights[index].insert(tensor)
+        });
+        self.here(tensor)
     }
 }

@@ -60,7 +60,7 @@ impl Lowering<'_> {
     pub(super) fn native(&mut self, node: &Node, op: Native) -> Tensor {
         let (sources, result) = (self.operands(node), extent(&node.shape));
         let input = node.inputs.first().map(|&id| self.graph.node(id).shape).unwrap_or_default();
-        match (op, self.layout.target.level) {
+        match (op, self.level()) {
             (Native::SwiGlu, _) => self.ggml.swiglu(sources[0], sources[1]),
             (Native::Folded { recipe, shape }, _) => {
                 let tensor = self.leaf(shape, true);

@@ -1,7 +1,7 @@
 //! What each step of a program costs, for the profiler and for choosing the threads.
 
 use super::Lowering;
-use crate::{NodeId, Op, Pass, profile::Stage};
+use crate::{NodeId, Op, Pass, profile::Stage, sites::Site};
 
 /// Work that a profile reports.
 #[derive(Clone, Copy, Default)]
@@ -73,11 +73,11 @@ impl Lowering<'_> {
         if !target.runs(Pass::OneThread) {
             return target.threads;
         }
-        let steps =
-            self.ggml.tensors().filter(|&tensor| self.ggml.is_computed(tensor)).count() as u64;
+        let on_cpu = self.ggml.tensors().filter(|&tensor| self.ggml.site_of(tensor) == Site::HOST);
+        let steps = on_cpu.filter(|&tensor| self.ggml.is_computed(tensor)).count() as u64;
         let depth = self.graph.positions.map_or(0, |(_, advance)| advance.capacity as u64);
         let mut nanoseconds = 0u64;
-        for &id in order {
+        for &id in order.iter().filter(|id| self.node_sites[id.0] == Site::HOST) {
             let [own, per_position] =
                 self.costs(id).map(|cost| (cost.flops / 100).max(cost.bytes / 50));
             nanoseconds =

@@ -1,13 +1,15 @@
-//! Lays out the state buffer.
+//! Lays out the state's buffers.
 
 use super::{Lowering, extent};
 use crate::{
-    Error, Manifest, Result, Shape, StateDecl, StateId,
-    ggml::{Buffer, BufferType, Context, Extent, Tensor},
-    kernels::TiledCache,
+    Device, Error, Manifest, Result, Shape, StateDecl, StateId,
+    ggml::{Buffer, Context, Extent, Tensor},
+    kernels::{Level, TiledCache},
     options::Target,
+    shelves::{Shelves, Slot},
+    sites::{Site, Sites},
 };
-use ggshape_sys::GGML_TYPE_F32;
+use ggshape_sys::{GGML_TYPE_F32, GGML_TYPE_I32};
 use std::{ops::Range, sync::Arc};
 
 /// Four terabytes: above any real cache, and far below where byte counts overflow.
@@ -27,72 +29,99 @@ pub(super) enum Arrangement {
     Tiled(TiledCache),
 }
 
+struct Held {
+    site: Site,
+    arrangement: Arrangement,
+    /// Its one or two tensors.
+    tensors: Vec<(Extent, Slot)>,
+}
+
 pub(crate) struct StateLayout {
-    /// Each state's arrangement, and the extent and offset of its one or two tensors.
-    states: Vec<(Arrangement, Vec<(Extent, usize)>)>,
-    pub bytes: usize,
-    fills_in_order: bool,
+    states: Vec<Held>,
+    pub shelves: Shelves,
+}
+
+fn bytes_of(floats: usize) -> usize {
+    floats.saturating_mul(size_of::<f32>())
 }
 
 impl StateLayout {
-    pub fn new(manifest: &Manifest, target: &Target) -> Result<Self> {
-        let arranged = manifest.states.iter().map(|&state| arrange(state, target));
-        let arranged = arranged.collect::<Result<Vec<_>>>()?;
-        // Tiled caches take turns in one run of memory, so that together they fill it from its start.
-        let slabs = arranged.iter().map(|(arrangement, _)| match arrangement {
-            Arrangement::Tiled(cache) => cache.slab(),
-            _ => 0,
-        });
-        let stride = slabs.fold(SKEW, usize::saturating_add);
-        let fills_in_order =
-            arranged.iter().all(|(arrangement, _)| !matches!(arrangement, Arrangement::Rows));
-        let mut layout = Self { states: Vec::new(), bytes: 0, fills_in_order };
-        let bytes_of = |floats: usize| floats.saturating_mul(size_of::<f32>());
-
-        for (arrangement, extents) in arranged {
-            let places = extents.into_iter().map(|extent| {
-                let bytes = BufferType::of(target.device).padded(bytes_of(extent.iter().product()));
-                let end = layout.bytes.saturating_add(bytes);
-                (extent, std::mem::replace(&mut layout.bytes, end))
-            });
-            let places = places.collect();
-            layout.states.push((arrangement, places));
-        }
-        let mut start = layout.bytes;
-        for (arrangement, places) in &mut layout.states {
-            if let Arrangement::Tiled(cache) = arrangement {
-                *cache = cache.in_slabs(stride);
-                if cache.len() as u64 > 4 * MAX_ELEMENTS {
-                    return Err(Error::Config(format!(
-                        "the KV caches together pass {} values",
-                        4 * MAX_ELEMENTS
-                    )));
-                }
-                places.push(([cache.len(), 1, 1, 1], start));
-                layout.bytes = layout.bytes.max(start.saturating_add(bytes_of(cache.len())));
-                start = start.saturating_add(bytes_of(cache.slab()));
+    pub fn new(manifest: &Manifest, target: &Target, sites: &Sites) -> Result<Self> {
+        let mut layout = Self { states: Vec::new(), shelves: Shelves::default() };
+        for (id, &state) in manifest.states.iter().enumerate() {
+            let mut site = sites.of(manifest.state_layers.get(id).map_or("", |layer| layer));
+            let (plain, extents) = arrange(state, None)?;
+            if !can_write(sites.device(site), plain, extents[0]) {
+                site = Site::HOST;
             }
+            let (arrangement, extents) = arrange(state, target.level_at(site))?;
+            let kind = sites.buffer_type(site);
+            let tensors = extents.into_iter().map(|extent| {
+                let bytes = kind.padded(bytes_of(extent.iter().product()));
+                (extent, layout.shelves.add(sites.memory(site), kind, bytes))
+            });
+            layout.states.push(Held { site, arrangement, tensors: tensors.collect() });
         }
+        layout.interleave_tiled_caches(sites)?;
         Ok(layout)
     }
 
-    /// Huge pages are faster to read, and waste little if they are filled in order.
-    pub fn allocate(&self, kind: BufferType) -> Result<Arc<Buffer>> {
-        if self.fills_in_order {
-            Buffer::dense(kind, self.bytes)
-        } else {
-            Buffer::zeroed(kind, self.bytes)
+    /// They take turns in one run of memory, so that together they fill it from its start.
+    fn interleave_tiled_caches(&mut self, sites: &Sites) -> Result<()> {
+        let tiled = self.states.iter_mut().filter_map(|held| match &mut held.arrangement {
+            Arrangement::Tiled(cache) => Some((cache, &mut held.tensors)),
+            _ => None,
+        });
+        let mut tiled: Vec<_> = tiled.collect();
+        let stride = tiled.iter().map(|(cache, _)| cache.slab()).fold(SKEW, usize::saturating_add);
+        let (mut starts, mut end) = (vec![0usize], 0);
+        for (index, (cache, _)) in tiled.iter_mut().enumerate() {
+            **cache = cache.in_slabs(stride);
+            if cache.len() as u64 > 4 * MAX_ELEMENTS {
+                return Err(Error::Config(format!(
+                    "the KV caches together pass {} values",
+                    4 * MAX_ELEMENTS
+                )));
+            }
+            end = starts[index].saturating_add(bytes_of(cache.len())).max(end);
+            starts.push(starts[index].saturating_add(bytes_of(cache.slab())));
         }
+        if end > 0 {
+            let run = self.shelves.add(Site::HOST, sites.buffer_type(Site::HOST), end);
+            for ((cache, tensors), start) in tiled.into_iter().zip(starts) {
+                tensors.push((
+                    [cache.len(), 1, 1, 1],
+                    Slot { offset: run.offset.saturating_add(start), ..run },
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Huge pages are faster to read, and waste little if they are filled in order.
+    pub fn allocate(&self) -> Result<Vec<Arc<Buffer>>> {
+        let has_gaps =
+            |held: &Held| held.site == Site::HOST && matches!(held.arrangement, Arrangement::Rows);
+        self.shelves.allocate(if self.states.iter().any(has_gaps) {
+            Buffer::zeroed
+        } else {
+            Buffer::dense
+        })
     }
 
     pub(super) fn arrangement(&self, StateId(id): StateId) -> Arrangement {
-        self.states[id].0
+        self.states[id].arrangement
+    }
+
+    /// Where its layer is placed or, if that device cannot write to it, the CPU.
+    pub(super) fn site(&self, StateId(id): StateId) -> Site {
+        self.states[id].site
     }
 
     /// Forgets these positions of the caches, and zeroes the state tensors if `is_reset`.
-    pub fn clear(&self, buffer: &Arc<Buffer>, positions: Range<usize>, is_reset: bool) {
-        for (arrangement, places) in &self.states {
-            for &(extent, offset) in places {
+    pub fn clear(&self, buffers: &[Arc<Buffer>], positions: Range<usize>, is_reset: bool) {
+        for Held { arrangement, tensors, .. } in &self.states {
+            for &(extent, slot) in tensors {
                 let rows = match arrangement {
                     Arrangement::Whole if is_reset => 0..extent[1..].iter().product(),
                     // ggml reads masked rows, and a NaN there would get through the mask.
@@ -102,14 +131,29 @@ impl StateLayout {
                 let row_bytes = extent[0] * size_of::<f32>();
                 let mut context = Context::default();
                 let tensor = context.leaf(GGML_TYPE_F32, extent);
-                context.bind(tensor, buffer, offset).expect("a plain tensor needs no set-up");
-                context.zero(tensor, rows.start * row_bytes..rows.end * row_bytes);
+                // Only a lost device refuses a plain tensor, and the next call reports that.
+                if context.bind(tensor, &buffers[slot.buffer], slot.offset).is_ok() {
+                    context.zero(tensor, rows.start * row_bytes..rows.end * row_bytes);
+                }
             }
         }
     }
 }
 
-fn arrange(state: StateDecl, target: &Target) -> Result<(Arrangement, Vec<Extent>)> {
+fn can_write(device: Device, arrangement: Arrangement, extent: Extent) -> bool {
+    device.is_cpu()
+        || Context::probe(device, |ggml| {
+            let state = ggml.leaf(GGML_TYPE_F32, extent);
+            if let Arrangement::Whole = arrangement {
+                return ggml.copy_into(state, state);
+            }
+            let (row, at) =
+                (ggml.leaf(GGML_TYPE_F32, [extent[0], 1, 1, 1]), ggml.leaf(GGML_TYPE_I32, [1; 4]));
+            ggml.set_rows(state, row, at)
+        })
+}
+
+fn arrange(state: StateDecl, level: Option<Level>) -> Result<(Arrangement, Vec<Extent>)> {
     let shape = match state {
         StateDecl::Tensor(shape) => shape,
         StateDecl::KvCache { capacity, heads, head_dim } => {
@@ -124,24 +168,20 @@ fn arrange(state: StateDecl, target: &Target) -> Result<(Arrangement, Vec<Extent
     let StateDecl::KvCache { capacity, heads, head_dim } = state else {
         return Ok((Arrangement::Whole, vec![extent(&shape)]));
     };
-    Ok(
-        match target
-            .level
-            .and_then(|level| TiledCache::new(level, [1, capacity, heads], [head_dim; 2]))
-        {
-            Some(cache) => (Arrangement::Tiled(cache), Vec::new()),
-            None => (Arrangement::Rows, vec![[heads * head_dim, capacity, 1, 1]; 2]),
-        },
-    )
+    Ok(match level.and_then(|level| TiledCache::new(level, [1, capacity, heads], [head_dim; 2])) {
+        Some(cache) => (Arrangement::Tiled(cache), Vec::new()),
+        None => (Arrangement::Rows, vec![[heads * head_dim, capacity, 1, 1]; 2]),
+    })
 }
 
 impl Lowering<'_> {
     /// A cache's keys and values, or one tensor and a placeholder.
     pub(super) fn state(&mut self, StateId(id): StateId) -> [Tensor; 2] {
         let mut tensors = [Tensor::default(); 2];
-        for (tensor, &(extent, offset)) in tensors.iter_mut().zip(&self.layout.state.states[id].1) {
-            *tensor = self.ggml.leaf(GGML_TYPE_F32, extent);
-            self.ports.state.push((*tensor, offset));
+        let held = &self.layout.state.states[id];
+        for (tensor, &(extent, slot)) in tensors.iter_mut().zip(&held.tensors) {
+            *tensor = self.at(held.site, |this| this.ggml.leaf(GGML_TYPE_F32, extent));
+            self.ports.state.push((*tensor, slot));
         }
         tensors
     }

@@ -1,7 +1,7 @@
 //! Moves the permutation that ends a convolution past the ops that follow it, until it meets the one that
 //! starts the next. The two cancel.
 
-use super::editor::Editor;
+use super::{HasKernels, editor::Editor};
 use crate::{Binary, Node, NodeId, Op, Result, Shape, graph::Native};
 use std::iter;
 
@@ -15,9 +15,12 @@ pub fn to_first(rank: usize) -> Shape {
     [0, rank - 1].into_iter().chain(1..rank - 1).collect()
 }
 
-pub fn keep(editor: &mut Editor) -> Result<()> {
+pub fn keep(editor: &mut Editor, has_kernels: HasKernels) -> Result<()> {
     let first_new = editor.graph.nodes.len();
-    editor.visit(|editor, id| Mover { editor, first_new }.move_past(id))
+    editor.visit(|editor, id| match has_kernels(editor.node(id)) {
+        true => Mover { editor, first_new }.move_past(id),
+        false => Ok(()),
+    })
 }
 
 struct Mover<'a> {
@@ -106,7 +109,7 @@ impl Mover<'_> {
             let (x, &[batch, groups, _]) = (self.twin(inputs[0])?, &*grouped) else { return None };
             let is_grouping = self.editor.node(inputs[0]).shape == shape
                 && batch == shape[0]
-                && shape[1] % groups == 0;
+                && shape[1].is_multiple_of(groups);
             is_grouping.then_some((x, Native::GroupMoments { groups, eps }))
         };
         let Some((x, moments)) = find() else { return Ok(None) };

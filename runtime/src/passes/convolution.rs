@@ -1,6 +1,6 @@
 //! Gives convolutions and pools to the Rust kernels, and chooses each one's method.
 
-use super::{channels_last, constants, editor::Editor};
+use super::{HasKernels, channels_last, constants, editor::Editor};
 use crate::{
     Node, NodeId, Op, Result,
     graph::{Convolution, Method, Native},
@@ -8,10 +8,11 @@ use crate::{
 };
 
 /// Each takes and gives images with their channels last.
-pub fn choose_kernels(editor: &mut Editor, level: Level) -> Result<()> {
+pub fn choose_kernels(editor: &mut Editor, level: Level, has_kernels: HasKernels) -> Result<()> {
     editor.visit(|editor, id| {
         let Node { inputs, shape, .. } = *editor.node(id);
         let (op, filters) = match editor.node(id).op {
+            _ if !has_kernels(editor.node(id)) => return Ok(()),
             Op::Pool(kind, windows) => (Native::Pool(kind, windows), None),
             Op::Conv { windows, groups } => {
                 let (kernel, filters) = (editor.node(inputs[1]).shape, shape[1]);

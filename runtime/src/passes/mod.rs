@@ -7,7 +7,10 @@ mod duplicates;
 mod editor;
 mod narrowing;
 
-use crate::{Binary, Error, Graph, NodeId, Op, Result, Unary, graph::Native, options::Target};
+use crate::{
+    Binary, Error, Graph, Node, NodeId, Op, Result, Unary, graph::Native, options::Target,
+    sites::Sites,
+};
 use editor::Editor;
 use std::{fmt, str::FromStr};
 
@@ -69,6 +72,9 @@ impl FromStr for Pass {
     }
 }
 
+/// Whether a node is placed where the Rust kernels run.
+type HasKernels<'a> = &'a dyn Fn(&Node) -> bool;
+
 /// A graph after its passes.
 pub(crate) struct Optimised {
     pub graph: Graph,
@@ -86,7 +92,8 @@ impl Optimised {
         Editor::new(graph).finish()
     }
 
-    pub fn new(graph: Graph, target: &Target) -> Result<Self> {
+    pub fn new(graph: Graph, target: &Target, sites: &Sites) -> Result<Self> {
+        let has_kernels = |node: &Node| target.level_at(sites.of(&node.origin.module)).is_some();
         let mut editor = Editor::new(graph);
         let run = |editor: &mut Editor, pass: Pass, rewrite: &dyn Fn(&mut Editor) -> Result<()>| {
             if target.runs(pass) { editor.run(pass.name(), rewrite) } else { Ok(()) }
@@ -95,26 +102,31 @@ impl Optimised {
         if let Some(level) = target.level
             && editor.has(|op| matches!(op, Op::Conv { .. } | Op::Pool(..)))
         {
-            editor.run("choosing kernels", &|editor| convolution::choose_kernels(editor, level))?;
+            editor.run("choosing kernels", &|editor| {
+                convolution::choose_kernels(editor, level, &has_kernels)
+            })?;
             run(&mut editor, Pass::FoldUpsampling, &convolution::fold_upsampling)?;
-            run(&mut editor, Pass::ChannelsLast, &channels_last::keep)?;
+            run(&mut editor, Pass::ChannelsLast, &|editor| {
+                channels_last::keep(editor, &has_kernels)
+            })?;
             let can_fold = target.runs(Pass::FoldConstants);
             run(&mut editor, Pass::Winograd, &|editor| convolution::winograd(editor, can_fold))?;
         }
         run(&mut editor, Pass::MergeDuplicates, &duplicates::merge)?;
         run(&mut editor, Pass::FoldConstants, &constants::fold)?;
         // The Rust kernels fuse as they are lowered.
-        if target.level.is_none() {
-            run(&mut editor, Pass::Fuse, &fuse_gates)?;
+        if target.level.is_none() || sites.all().len() > 1 {
+            run(&mut editor, Pass::Fuse, &|editor| fuse_gates(editor, &has_kernels))?;
         }
         Ok(editor.finish())
     }
 }
 
-fn fuse_gates(editor: &mut Editor) -> Result<()> {
+fn fuse_gates(editor: &mut Editor, has_kernels: HasKernels) -> Result<()> {
     editor.visit(|editor, id| {
         let node = editor.node(id);
         if let (Op::Binary(Binary::Mul), &[a, b]) = (&node.op, node.inputs.as_slice())
+            && !has_kernels(node)
             && editor.node(b).shape == node.shape
             && let Some([activated, up]) = [[a, b], [b, a]]
                 .into_iter()

@@ -7,6 +7,11 @@ impl Device {
         false
     }
 
+    /// The devices of a worker.
+    pub fn connect(address: &str) -> Result<Vec<Self>> {
+        Err(crate::Error::Device(format!("cannot reach {address}")))
+    }
+
     /// Fails if the device has been lost.
     pub fn check(self) -> Result<()> {
         Ok(())

@@ -1,13 +1,16 @@
 //! Decides, from a header, each weight's type, arrangement and place.
 
 use crate::{
-    Checkpoint, Error, Manifest, Options, Result, Role, Shape, TensorInfo, WeightDecl, WeightId,
-    WeightType,
+    Checkpoint, Device, Error, Manifest, Options, Result, Role, Shape, TensorInfo, WeightDecl,
+    WeightId, WeightType,
     ggml::{BufferType, Context, Tensor},
     kernels::{Level, Panels},
     lower::extent,
     options::Target,
+    shelves::{Shelves, Slot},
+    sites::{Site, Sites},
 };
+use ggshape_sys::{GGML_TYPE_F32, GGML_TYPE_I8, GGML_TYPE_I32};
 use std::collections::HashMap;
 
 /// How a weight's values are arranged in memory.
@@ -34,8 +37,9 @@ pub(crate) struct Placement {
     /// The type after conversion.
     pub kind: WeightType,
     pub form: Form,
-    /// Where it starts in its buffer. Nothing, if it is used where the file has it.
-    pub offset: Option<usize>,
+    pub memory: Site,
+    /// Nothing, if it is used where the file has it.
+    pub slot: Option<Slot>,
 }
 
 impl Placement {
@@ -46,13 +50,33 @@ impl Placement {
             .filter(|panels| panels.is_quantised() || rows >= Panels::FEWEST_ROWS)
     }
 
-    fn is_lendable(&self, source: &TensorInfo, options: &Options, target: &Target) -> bool {
+    fn is_lendable(&self, source: &TensorInfo, options: &Options) -> bool {
         let address = source.file.as_ptr().addr().wrapping_add(source.range.start);
-        let is_usable_as_it_is = target.device.is_cpu()
+        let is_usable_as_it_is = self.memory == Site::HOST
             && (self.form, self.kind) == (Form::Plain, self.stored)
             && !self.is_transposed
             && address.is_multiple_of(align_of::<f32>());
         is_usable_as_it_is && !options.owned && source.file.is_worth_lending(source.range.len())
+    }
+
+    /// Whether a device has the op that reads it, for one token or for many.
+    fn suits(&self, role: Role, device: Device) -> bool {
+        [1, 512].into_iter().any(|tokens| {
+            Context::probe(device, |ggml| {
+                let weight = self.leaf(ggml);
+                match role {
+                    Role::Values => weight,
+                    Role::Projection => {
+                        let x = ggml.leaf(GGML_TYPE_F32, [self.shape.width(), tokens, 1, 1]);
+                        ggml.mul_mat(weight, x)
+                    }
+                    Role::Table => {
+                        let indices = ggml.leaf(GGML_TYPE_I32, [tokens, 1, 1, 1]);
+                        ggml.get_rows(weight, indices)
+                    }
+                }
+            })
+        })
     }
 
     /// Makes the tensor through which ggml sees this weight.
@@ -60,9 +84,7 @@ impl Placement {
         match self.form {
             Form::Plain | Form::Repacked => context.leaf(self.kind.0, extent(&self.shape)),
             Form::Widened => context.leaf(WeightType::F32.0, extent(&self.shape)),
-            Form::Panels(panels) => {
-                context.leaf(ggshape_sys::GGML_TYPE_I8, [panels.bytes(), 1, 1, 1])
-            }
+            Form::Panels(panels) => context.leaf(GGML_TYPE_I8, [panels.bytes(), 1, 1, 1]),
         }
     }
 }
@@ -71,9 +93,10 @@ pub(crate) struct WeightLayout {
     pub placements: Vec<Placement>,
     /// Each weight's placement. Tied weights share one wherever its form serves both.
     pub placement_of: Vec<usize>,
+    /// Where each weight is used: where its layer is placed or, if that device cannot, on the CPU.
+    pub site_of: Vec<Site>,
     pub in_place_bytes: usize,
-    pub copied_bytes: usize,
-    pub repacked_bytes: usize,
+    pub shelves: Shelves,
 }
 
 impl WeightLayout {
@@ -82,6 +105,7 @@ impl WeightLayout {
         manifest: &Manifest,
         options: &Options,
         target: &Target,
+        sites: &Sites,
     ) -> Result<Self> {
         if let Some(kind) = options.weights.filter(|kind| !kind.is_convertible()) {
             return Err(Error::Config(format!(
@@ -91,25 +115,32 @@ impl WeightLayout {
         let mut layout = Self {
             placements: Vec::new(),
             placement_of: vec![0; manifest.weights.len()],
+            site_of: vec![Site::HOST; manifest.weights.len()],
             in_place_bytes: 0,
-            copied_bytes: 0,
-            repacked_bytes: 0,
+            shelves: Shelves::default(),
         };
         // A table can be read in almost any form, so it comes last and takes what is there.
         let mut weights: Vec<_> = manifest.weights.iter().enumerate().collect();
         weights.sort_by_key(|(_, weight)| weight.role == Role::Table);
-        let mut copies: HashMap<(&str, bool), Vec<usize>> = HashMap::new();
+        let mut copies: HashMap<(&str, bool, Site), Vec<usize>> = HashMap::new();
         for (id, weight) in weights {
             let (source, stored) = source(checkpoint, weight)?;
-            let mut wanted = choose_form(weight, source, stored, options, target);
-            let copies = copies.entry((&weight.tensor, weight.is_transposed)).or_default();
+            let placed_at =
+                |site| choose_form(weight, (source, stored), options, target, (site, sites));
+            let site = sites.of(&weight.layer);
+            if site != Site::HOST && placed_at(site).suits(weight.role, sites.device(site)) {
+                layout.site_of[id] = site;
+            }
+            let mut wanted = placed_at(layout.site_of[id]);
+            let copies =
+                copies.entry((&weight.tensor, weight.is_transposed, wanted.memory)).or_default();
             let shared = copies.iter().copied().find(|&index| {
                 let Placement { kind, form, .. } = layout.placements[index];
                 let is_readable = weight.role == Role::Table && form != Form::Repacked;
                 kind == wanted.kind && (form == wanted.form || is_readable)
             });
             layout.placement_of[id] = shared.unwrap_or_else(|| {
-                wanted.offset = layout.reserve(&wanted, source, options, target);
+                wanted.slot = layout.reserve(&wanted, source, options, sites);
                 copies.push(layout.placements.len());
                 layout.placements.push(wanted);
                 layout.placements.len() - 1
@@ -118,8 +149,9 @@ impl WeightLayout {
         Ok(layout)
     }
 
-    pub fn bytes(&self) -> usize {
-        self.in_place_bytes.saturating_add(self.copied_bytes).saturating_add(self.repacked_bytes)
+    pub fn bytes_in(&self, memory: Site) -> usize {
+        let in_place = if memory == Site::HOST { self.in_place_bytes } else { 0 };
+        in_place.saturating_add(self.shelves.bytes_in(memory))
     }
 
     pub fn placement(&self, WeightId(id): WeightId) -> &Placement {
@@ -131,20 +163,22 @@ impl WeightLayout {
         weight: &Placement,
         source: &TensorInfo,
         options: &Options,
-        target: &Target,
-    ) -> Option<usize> {
-        if weight.is_lendable(source, options, target) {
+        sites: &Sites,
+    ) -> Option<Slot> {
+        if weight.is_lendable(source, options) {
             self.in_place_bytes = self.in_place_bytes.saturating_add(source.range.len());
             return None;
         }
         let mut context = Context::default();
         let leaf = weight.leaf(&mut context);
-        let end = match weight.form {
-            Form::Repacked => &mut self.repacked_bytes,
-            _ => &mut self.copied_bytes,
-        };
-        let footprint = context.footprint(leaf, BufferType::of(target.device));
-        Some(std::mem::replace(end, end.saturating_add(footprint)))
+        let plain = sites.buffer_type(weight.memory);
+        let repacking = (weight.form == Form::Repacked)
+            .then(|| BufferType::repacking(sites.device(Site::HOST)));
+        Some(self.shelves.add(
+            weight.memory,
+            repacking.flatten().unwrap_or(plain),
+            context.footprint(leaf, plain),
+        ))
     }
 }
 
@@ -178,10 +212,10 @@ fn source<'a>(
 
 fn choose_form(
     weight: &WeightDecl,
-    source: &TensorInfo,
-    stored: WeightType,
+    (source, stored): (&TensorInfo, WeightType),
     options: &Options,
     target: &Target,
+    (site, sites): (Site, &Sites),
 ) -> Placement {
     let WeightDecl { role, shape, is_transposed, .. } = *weight;
     let has_whole_blocks = |kind: &WeightType| shape.width().is_multiple_of(kind.block_len());
@@ -192,9 +226,17 @@ fn choose_form(
         }
         (_, None) => stored,
     };
-    let name = weight.tensor.clone();
-    let mut placement =
-        Placement { name, shape, stored, is_transposed, kind, form: Form::Plain, offset: None };
+    let (name, memory, level) = (weight.tensor.clone(), sites.memory(site), target.level_at(site));
+    let mut placement = Placement {
+        name,
+        shape,
+        stored,
+        is_transposed,
+        kind,
+        form: Form::Plain,
+        memory,
+        slot: None,
+    };
     if role != Role::Projection {
         return placement;
     }
@@ -202,18 +244,16 @@ fn choose_form(
     let is_embedded = source.file.is_static()
         && source.range.len() >= 64 << 10
         && !kind.is_quantised()
-        && placement.is_lendable(source, options, target);
-    if let Some(panels) =
-        target.level.and_then(|level| placement.panels(level)).filter(|_| !is_embedded)
-    {
+        && placement.is_lendable(source, options);
+    if let Some(panels) = level.and_then(|level| placement.panels(level)).filter(|_| !is_embedded) {
         placement.form = Form::Panels(panels);
     } else if kind.is_quantised() {
         let mut context = Context::default();
         let leaf = placement.leaf(&mut context);
-        if context.assume_repacked(leaf, target.device) {
+        if context.assume_repacked(leaf, sites.device(site)) {
             placement.form = Form::Repacked;
         }
-    } else if kind != WeightType::F32 && target.level.is_none() {
+    } else if kind != WeightType::F32 && level.is_none() {
         placement.form = Form::Widened;
     }
     placement

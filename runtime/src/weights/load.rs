@@ -6,7 +6,8 @@ use crate::{
     Checkpoint, Error, Result, TensorInfo, WeightId, WeightType,
     blueprint::Layout,
     checkpoint::Bytes,
-    ggml::{Buffer, BufferType, Context},
+    ggml::{Buffer, Context},
+    sites::Site,
 };
 use std::{
     borrow::Cow,
@@ -16,7 +17,7 @@ use std::{
     thread,
 };
 
-/// A model's weights on their device. Any number of sessions can share them.
+/// A model's weights on their devices. Any number of sessions can share them.
 pub struct Weights {
     pub(crate) layout: Arc<Layout>,
     /// Each placement's buffer and offset.
@@ -42,21 +43,17 @@ impl Weights {
     }
 
     pub(crate) fn load(checkpoint: &Checkpoint, layout: Arc<Layout>) -> Result<Self> {
-        let (plan, device) = (&layout.weights, layout.target.device);
+        let plan = &layout.weights;
         let source = |weight: &Placement| &checkpoint.tensors()[&weight.name];
         plan.placements.iter().try_for_each(|weight| source(weight).data().map(drop))?;
 
-        let allocate = |kind: Option<BufferType>, bytes| {
-            kind.filter(|_| bytes > 0).map(|kind| Buffer::dense(kind, bytes)).transpose()
-        };
-        let copied = allocate(Some(BufferType::of(device)), plan.copied_bytes)?;
-        let repacked = allocate(BufferType::repacking(device), plan.repacked_bytes)?;
-        let mut bytes = copied.iter().chain(&repacked).map(|buffer| buffer.len()).sum();
+        let buffers = plan.shelves.allocate(Buffer::dense)?;
+        let mut bytes = buffers.iter().map(|buffer| buffer.len()).sum();
 
         let (mut places, mut jobs, mut lent) = (Vec::new(), Vec::new(), HashMap::new());
         for weight in &plan.placements {
             let source = source(weight);
-            let Some(offset) = weight.offset else {
+            let Some(slot) = weight.slot else {
                 let file = lent
                     .entry(Arc::as_ptr(&source.file))
                     .or_insert_with(|| Buffer::lent(&source.file));
@@ -64,8 +61,7 @@ impl Weights {
                 bytes += source.range.len();
                 continue;
             };
-            let buffer = if weight.form == Form::Repacked { &repacked } else { &copied };
-            let place = (buffer.clone().expect("the layout counted this weight"), offset);
+            let place = (buffers[slot.buffer].clone(), slot.offset);
             jobs.extend(batches(weight).map(|rows| Job {
                 weight,
                 source,
@@ -75,10 +71,13 @@ impl Weights {
             places.push(place);
         }
 
-        run_all(jobs, if device.is_cpu() { layout.target.threads } else { 1 })?;
+        let (on_cpu, elsewhere) = jobs.into_iter().partition(|job| job.weight.memory == Site::HOST);
+        run_all(on_cpu, layout.target.threads)?;
+        run_all(elsewhere, 1)?;
+        layout.sites.check()?;
         let lender = |weight: &Placement| {
             weight
-                .offset
+                .slot
                 .is_none()
                 .then(|| (source(weight).file.clone(), source(weight).range.clone()))
         };

@@ -4,6 +4,6 @@ mod folded;
 mod layout;
 mod load;
 
-pub(crate) use folded::{Place, footprint};
+pub(crate) use folded::{Place, shelve};
 pub(crate) use layout::{Form, Placement, WeightLayout};
 pub use load::Weights;
