@@ -6,6 +6,8 @@ use bindgen::callbacks::{ItemInfo, ParseCallbacks};
 use std::{fs, path::Path};
 
 const HEADERS: [&str; 5] = ["ggml.h", "ggml-alloc.h", "ggml-backend.h", "ggml-cpu.h", "ggml-rpc.h"];
+/// What a backend is written against: its tables of functions, and the fields of a graph.
+const BACKEND_HEADERS: [&str; 2] = ["ggml-backend-impl.h", "ggml-impl.h"];
 
 #[derive(Debug)]
 struct Prefixed;
@@ -20,7 +22,9 @@ pub fn generate(ggml: &Path, out_dir: &Path) -> Result<()> {
     let include = ggml.join("include");
     let bindings = bindgen::builder()
         .headers(HEADERS.map(|header| include.join(header).display().to_string()))
-        .allowlist_item("(ggml|GGML)_.*")
+        .headers(BACKEND_HEADERS.map(|header| ggml.join("src").join(header).display().to_string()))
+        .clang_arg(format!("-I{}", include.display()))
+        .allowlist_item("(ggml|GGML|RPC_PROTO)_.*")
         // `FILE` differs between platforms, and one set of bindings serves them all.
         .blocklist_function("ggml_fopen")
         .blocklist_type("FILE|_IO_.*|__off.*")

@@ -23,7 +23,12 @@ pub const GGML_ROPE_TYPE_IMROPE: u32 = 40;
 pub const GGML_MROPE_SECTIONS: u32 = 4;
 pub const GGML_N_TASKS_MAX: i32 = -1;
 pub const GGML_BACKEND_META_MAX_DEVICES: u32 = 16;
+pub const RPC_PROTO_MAJOR_VERSION: u32 = 7;
+pub const RPC_PROTO_MINOR_VERSION: u32 = 0;
+pub const RPC_PROTO_PATCH_VERSION: u32 = 0;
 pub const GGML_RPC_MAX_SERVERS: u32 = 16;
+pub const GGML_BACKEND_API_VERSION: u32 = 3;
+pub const GGML_DEBUG: u32 = 0;
 pub type ggml_abort_callback_t =
     ::core::option::Option<unsafe extern "C" fn(error_message: *const ::core::ffi::c_char)>;
 pub const GGML_STATUS_ALLOC_FAILED: ggml_status = -2;
@@ -45,11 +50,6 @@ pub struct ggml_object {
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct ggml_context {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct ggml_cgraph {
     _unused: [u8; 0],
 }
 pub const GGML_TYPE_F32: ggml_type = 0;
@@ -416,18 +416,8 @@ pub struct ggml_threadpool {
     _unused: [u8; 0],
 }
 pub type ggml_threadpool_t = *mut ggml_threadpool;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct ggml_backend_buffer_type {
-    _unused: [u8; 0],
-}
 pub type ggml_backend_buffer_type_t = *mut ggml_backend_buffer_type;
 pub type ggml_backend_buffer_t = *mut ggml_backend_buffer;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct ggml_backend {
-    _unused: [u8; 0],
-}
 pub type ggml_backend_t = *mut ggml_backend;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -443,24 +433,9 @@ pub struct ggml_gallocr {
     _unused: [u8; 0],
 }
 pub type ggml_gallocr_t = *mut ggml_gallocr;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct ggml_backend_event {
-    _unused: [u8; 0],
-}
 pub type ggml_backend_event_t = *mut ggml_backend_event;
 pub type ggml_backend_graph_plan_t = *mut ::core::ffi::c_void;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct ggml_backend_reg {
-    _unused: [u8; 0],
-}
 pub type ggml_backend_reg_t = *mut ggml_backend_reg;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct ggml_backend_device {
-    _unused: [u8; 0],
-}
 pub type ggml_backend_dev_t = *mut ggml_backend_device;
 pub const GGML_BACKEND_BUFFER_USAGE_ANY: ggml_backend_buffer_usage = 0;
 pub const GGML_BACKEND_BUFFER_USAGE_WEIGHTS: ggml_backend_buffer_usage = 1;
@@ -626,8 +601,400 @@ pub struct ggml_type_traits_cpu {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_buffer_type_i {
+    pub get_name: ::core::option::Option<
+        unsafe extern "C" fn(buft: ggml_backend_buffer_type_t) -> *const ::core::ffi::c_char,
+    >,
+    pub alloc_buffer: ::core::option::Option<
+        unsafe extern "C" fn(
+            buft: ggml_backend_buffer_type_t,
+            size: usize,
+        ) -> ggml_backend_buffer_t,
+    >,
+    pub alloc_buffer_n: ::core::option::Option<
+        unsafe extern "C" fn(
+            buft: ggml_backend_buffer_type_t,
+            tensors: *mut *mut ggml_tensor,
+            n_tensors: ::core::ffi::c_int,
+        ) -> ggml_backend_buffer_t,
+    >,
+    pub get_alignment:
+        ::core::option::Option<unsafe extern "C" fn(buft: ggml_backend_buffer_type_t) -> usize>,
+    pub get_max_size:
+        ::core::option::Option<unsafe extern "C" fn(buft: ggml_backend_buffer_type_t) -> usize>,
+    pub get_alloc_size: ::core::option::Option<
+        unsafe extern "C" fn(buft: ggml_backend_buffer_type_t, tensor: *const ggml_tensor) -> usize,
+    >,
+    pub get_alloc_size_n: ::core::option::Option<
+        unsafe extern "C" fn(
+            buft: ggml_backend_buffer_type_t,
+            tensors: *mut *mut ggml_tensor,
+            n_tensors: ::core::ffi::c_int,
+        ) -> usize,
+    >,
+    pub is_host:
+        ::core::option::Option<unsafe extern "C" fn(buft: ggml_backend_buffer_type_t) -> bool>,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_buffer_type {
+    pub iface: ggml_backend_buffer_type_i,
+    pub device: ggml_backend_dev_t,
+    pub context: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_buffer_i {
+    pub free_buffer: ::core::option::Option<unsafe extern "C" fn(buffer: ggml_backend_buffer_t)>,
+    pub get_base: ::core::option::Option<
+        unsafe extern "C" fn(buffer: ggml_backend_buffer_t) -> *mut ::core::ffi::c_void,
+    >,
+    pub init_tensor: ::core::option::Option<
+        unsafe extern "C" fn(
+            buffer: ggml_backend_buffer_t,
+            tensor: *mut ggml_tensor,
+        ) -> ggml_status,
+    >,
+    pub memset_tensor: ::core::option::Option<
+        unsafe extern "C" fn(
+            buffer: ggml_backend_buffer_t,
+            tensor: *mut ggml_tensor,
+            value: u8,
+            offset: usize,
+            size: usize,
+        ),
+    >,
+    pub set_tensor: ::core::option::Option<
+        unsafe extern "C" fn(
+            buffer: ggml_backend_buffer_t,
+            tensor: *mut ggml_tensor,
+            data: *const ::core::ffi::c_void,
+            offset: usize,
+            size: usize,
+        ),
+    >,
+    pub get_tensor: ::core::option::Option<
+        unsafe extern "C" fn(
+            buffer: ggml_backend_buffer_t,
+            tensor: *const ggml_tensor,
+            data: *mut ::core::ffi::c_void,
+            offset: usize,
+            size: usize,
+        ),
+    >,
+    pub set_tensor_2d: ::core::option::Option<
+        unsafe extern "C" fn(
+            buffer: ggml_backend_buffer_t,
+            tensor: *mut ggml_tensor,
+            data: *const ::core::ffi::c_void,
+            offset: usize,
+            size: usize,
+            n_copies: usize,
+            stride_tensor: usize,
+            stride_data: usize,
+        ),
+    >,
+    pub get_tensor_2d: ::core::option::Option<
+        unsafe extern "C" fn(
+            buffer: ggml_backend_buffer_t,
+            tensor: *const ggml_tensor,
+            data: *mut ::core::ffi::c_void,
+            offset: usize,
+            size: usize,
+            n_copies: usize,
+            stride_tensor: usize,
+            stride_data: usize,
+        ),
+    >,
+    pub cpy_tensor: ::core::option::Option<
+        unsafe extern "C" fn(
+            buffer: ggml_backend_buffer_t,
+            src: *const ggml_tensor,
+            dst: *mut ggml_tensor,
+        ) -> bool,
+    >,
+    pub clear:
+        ::core::option::Option<unsafe extern "C" fn(buffer: ggml_backend_buffer_t, value: u8)>,
+    pub reset: ::core::option::Option<unsafe extern "C" fn(buffer: ggml_backend_buffer_t)>,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct ggml_backend_buffer {
-    pub _address: u8,
+    pub iface: ggml_backend_buffer_i,
+    pub buft: ggml_backend_buffer_type_t,
+    pub context: *mut ::core::ffi::c_void,
+    pub size: usize,
+    pub usage: ggml_backend_buffer_usage,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_graph_optimize_params {
+    pub add_alloc_dep: ::core::option::Option<
+        unsafe extern "C" fn(
+            user_data: *mut ::core::ffi::c_void,
+            tensor: *mut ggml_tensor,
+            until: *mut ggml_tensor,
+        ),
+    >,
+    pub user_data: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_i {
+    pub get_name: ::core::option::Option<
+        unsafe extern "C" fn(backend: ggml_backend_t) -> *const ::core::ffi::c_char,
+    >,
+    pub free: ::core::option::Option<unsafe extern "C" fn(backend: ggml_backend_t)>,
+    pub set_tensor_async: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend: ggml_backend_t,
+            tensor: *mut ggml_tensor,
+            data: *const ::core::ffi::c_void,
+            offset: usize,
+            size: usize,
+        ),
+    >,
+    pub get_tensor_async: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend: ggml_backend_t,
+            tensor: *const ggml_tensor,
+            data: *mut ::core::ffi::c_void,
+            offset: usize,
+            size: usize,
+        ),
+    >,
+    pub set_tensor_2d_async: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend: ggml_backend_t,
+            tensor: *mut ggml_tensor,
+            data: *const ::core::ffi::c_void,
+            offset: usize,
+            size: usize,
+            n_copies: usize,
+            stride_tensor: usize,
+            stride_data: usize,
+        ),
+    >,
+    pub get_tensor_2d_async: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend: ggml_backend_t,
+            tensor: *const ggml_tensor,
+            data: *mut ::core::ffi::c_void,
+            offset: usize,
+            size: usize,
+            n_copies: usize,
+            stride_tensor: usize,
+            stride_data: usize,
+        ),
+    >,
+    pub cpy_tensor_async: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend_src: ggml_backend_t,
+            backend_dst: ggml_backend_t,
+            src: *const ggml_tensor,
+            dst: *mut ggml_tensor,
+        ) -> bool,
+    >,
+    pub synchronize: ::core::option::Option<unsafe extern "C" fn(backend: ggml_backend_t)>,
+    pub graph_plan_create: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend: ggml_backend_t,
+            cgraph: *const ggml_cgraph,
+        ) -> ggml_backend_graph_plan_t,
+    >,
+    pub graph_plan_free: ::core::option::Option<
+        unsafe extern "C" fn(backend: ggml_backend_t, plan: ggml_backend_graph_plan_t),
+    >,
+    pub graph_plan_update: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend: ggml_backend_t,
+            plan: ggml_backend_graph_plan_t,
+            cgraph: *const ggml_cgraph,
+        ),
+    >,
+    pub graph_plan_compute: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend: ggml_backend_t,
+            plan: ggml_backend_graph_plan_t,
+        ) -> ggml_status,
+    >,
+    pub graph_compute: ::core::option::Option<
+        unsafe extern "C" fn(backend: ggml_backend_t, cgraph: *mut ggml_cgraph) -> ggml_status,
+    >,
+    pub event_record: ::core::option::Option<
+        unsafe extern "C" fn(backend: ggml_backend_t, event: ggml_backend_event_t),
+    >,
+    pub event_wait: ::core::option::Option<
+        unsafe extern "C" fn(backend: ggml_backend_t, event: ggml_backend_event_t),
+    >,
+    pub graph_optimize: ::core::option::Option<
+        unsafe extern "C" fn(
+            backend: ggml_backend_t,
+            cgraph: *mut ggml_cgraph,
+            params: *mut ggml_backend_graph_optimize_params,
+        ),
+    >,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend {
+    pub guid: ggml_guid_t,
+    pub iface: ggml_backend_i,
+    pub device: ggml_backend_dev_t,
+    pub context: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_event {
+    pub device: *mut ggml_backend_device,
+    pub context: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_device_i {
+    pub get_name: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t) -> *const ::core::ffi::c_char,
+    >,
+    pub get_description: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t) -> *const ::core::ffi::c_char,
+    >,
+    pub get_memory: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t, free: *mut usize, total: *mut usize),
+    >,
+    pub get_type: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t) -> ggml_backend_dev_type,
+    >,
+    pub get_props: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t, props: *mut ggml_backend_dev_props),
+    >,
+    pub init_backend: ::core::option::Option<
+        unsafe extern "C" fn(
+            dev: ggml_backend_dev_t,
+            params: *const ::core::ffi::c_char,
+        ) -> ggml_backend_t,
+    >,
+    pub get_buffer_type: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t) -> ggml_backend_buffer_type_t,
+    >,
+    pub get_host_buffer_type: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t) -> ggml_backend_buffer_type_t,
+    >,
+    pub buffer_from_host_ptr: ::core::option::Option<
+        unsafe extern "C" fn(
+            dev: ggml_backend_dev_t,
+            ptr: *mut ::core::ffi::c_void,
+            size: usize,
+            max_tensor_size: usize,
+        ) -> ggml_backend_buffer_t,
+    >,
+    pub supports_op: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t, op: *const ggml_tensor) -> bool,
+    >,
+    pub supports_buft: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t, buft: ggml_backend_buffer_type_t) -> bool,
+    >,
+    pub offload_op: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t, op: *const ggml_tensor) -> bool,
+    >,
+    pub event_new: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t) -> ggml_backend_event_t,
+    >,
+    pub event_free: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t, event: ggml_backend_event_t),
+    >,
+    pub event_synchronize: ::core::option::Option<
+        unsafe extern "C" fn(dev: ggml_backend_dev_t, event: ggml_backend_event_t),
+    >,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_device {
+    pub iface: ggml_backend_device_i,
+    pub reg: ggml_backend_reg_t,
+    pub context: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_reg_i {
+    pub get_name: ::core::option::Option<
+        unsafe extern "C" fn(reg: ggml_backend_reg_t) -> *const ::core::ffi::c_char,
+    >,
+    pub get_device_count:
+        ::core::option::Option<unsafe extern "C" fn(reg: ggml_backend_reg_t) -> usize>,
+    pub get_device: ::core::option::Option<
+        unsafe extern "C" fn(reg: ggml_backend_reg_t, index: usize) -> ggml_backend_dev_t,
+    >,
+    pub get_proc_address: ::core::option::Option<
+        unsafe extern "C" fn(
+            reg: ggml_backend_reg_t,
+            name: *const ::core::ffi::c_char,
+        ) -> *mut ::core::ffi::c_void,
+    >,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_backend_reg {
+    pub api_version: ::core::ffi::c_int,
+    pub iface: ggml_backend_reg_i,
+    pub context: *mut ::core::ffi::c_void,
+}
+pub type ggml_backend_init_t = ::core::option::Option<unsafe extern "C" fn() -> ggml_backend_reg_t>;
+pub type ggml_backend_score_t =
+    ::core::option::Option<unsafe extern "C" fn() -> ::core::ffi::c_int>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_map_custom1_op_params {
+    pub fun: ggml_custom1_op_t,
+    pub n_tasks: ::core::ffi::c_int,
+    pub userdata: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_map_custom2_op_params {
+    pub fun: ggml_custom2_op_t,
+    pub n_tasks: ::core::ffi::c_int,
+    pub userdata: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_map_custom3_op_params {
+    pub fun: ggml_custom3_op_t,
+    pub n_tasks: ::core::ffi::c_int,
+    pub userdata: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_custom_op_params {
+    pub fun: ggml_custom_op_t,
+    pub n_tasks: ::core::ffi::c_int,
+    pub userdata: *mut ::core::ffi::c_void,
+}
+pub type ggml_bitset_t = u32;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_hash_set {
+    pub size: usize,
+    pub used: *mut ggml_bitset_t,
+    pub keys: *mut *mut ggml_tensor,
+}
+pub const GGML_CGRAPH_EVAL_ORDER_LEFT_TO_RIGHT: ggml_cgraph_eval_order = 0;
+pub const GGML_CGRAPH_EVAL_ORDER_RIGHT_TO_LEFT: ggml_cgraph_eval_order = 1;
+pub const GGML_CGRAPH_EVAL_ORDER_COUNT: ggml_cgraph_eval_order = 2;
+pub type ggml_cgraph_eval_order = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ggml_cgraph {
+    pub size: ::core::ffi::c_int,
+    pub n_nodes: ::core::ffi::c_int,
+    pub n_leafs: ::core::ffi::c_int,
+    pub nodes: *mut *mut ggml_tensor,
+    pub grads: *mut *mut ggml_tensor,
+    pub grad_accs: *mut *mut ggml_tensor,
+    pub leafs: *mut *mut ggml_tensor,
+    pub use_counts: *mut i32,
+    pub visited_hash_set: ggml_hash_set,
+    pub order: ggml_cgraph_eval_order,
+    pub uid: u64,
 }
 unsafe extern "C" {
     #[link_name = "ggshape_ggml_set_abort_callback"]
@@ -3215,4 +3582,86 @@ unsafe extern "C" {
     pub fn ggml_backend_rpc_reg() -> ggml_backend_reg_t;
     #[link_name = "ggshape_ggml_backend_rpc_add_server"]
     pub fn ggml_backend_rpc_add_server(endpoint: *const ::core::ffi::c_char) -> ggml_backend_reg_t;
+    #[link_name = "ggshape_ggml_op_alloc_size_may_expand"]
+    pub fn ggml_op_alloc_size_may_expand(op: ggml_op) -> bool;
+    #[link_name = "ggshape_ggml_backend_buffer_init"]
+    pub fn ggml_backend_buffer_init(
+        buft: ggml_backend_buffer_type_t,
+        iface: ggml_backend_buffer_i,
+        context: *mut ::core::ffi::c_void,
+        size: usize,
+    ) -> ggml_backend_buffer_t;
+    #[link_name = "ggshape_ggml_backend_buffer_copy_tensor"]
+    pub fn ggml_backend_buffer_copy_tensor(src: *const ggml_tensor, dst: *mut ggml_tensor) -> bool;
+    #[link_name = "ggshape_ggml_backend_multi_buffer_alloc_buffer"]
+    pub fn ggml_backend_multi_buffer_alloc_buffer(
+        buffers: *mut ggml_backend_buffer_t,
+        n_buffers: usize,
+    ) -> ggml_backend_buffer_t;
+    #[link_name = "ggshape_ggml_backend_buffer_is_multi_buffer"]
+    pub fn ggml_backend_buffer_is_multi_buffer(buffer: ggml_backend_buffer_t) -> bool;
+    #[link_name = "ggshape_ggml_backend_multi_buffer_set_usage"]
+    pub fn ggml_backend_multi_buffer_set_usage(
+        buffer: ggml_backend_buffer_t,
+        usage: ggml_backend_buffer_usage,
+    );
+    #[link_name = "ggshape_ggml_backend_meta_buffer_set_usage"]
+    pub fn ggml_backend_meta_buffer_set_usage(
+        buffer: ggml_backend_buffer_t,
+        usage: ggml_backend_buffer_usage,
+    );
+    #[link_name = "ggshape_ggml_backend_is_meta"]
+    pub fn ggml_backend_is_meta(backend: ggml_backend_t) -> bool;
+    #[link_name = "ggshape_ggml_backend_buffer_is_meta"]
+    pub fn ggml_backend_buffer_is_meta(buf: ggml_backend_buffer_t) -> bool;
+    #[link_name = "ggshape_ggml_backend_buft_is_meta"]
+    pub fn ggml_backend_buft_is_meta(buft: ggml_backend_buffer_type_t) -> bool;
+    #[link_name = "ggshape_ggml_backend_meta_n_backends"]
+    pub fn ggml_backend_meta_n_backends(meta_backend: ggml_backend_t) -> usize;
+    #[link_name = "ggshape_ggml_backend_meta_simple_backend"]
+    pub fn ggml_backend_meta_simple_backend(
+        meta_backend: ggml_backend_t,
+        index: usize,
+    ) -> ggml_backend_t;
+    #[link_name = "ggshape_ggml_print_backtrace"]
+    pub fn ggml_print_backtrace();
+    #[link_name = "ggshape_ggml_graph_next_uid"]
+    pub fn ggml_graph_next_uid() -> u64;
+    #[link_name = "ggshape_ggml_log_internal"]
+    pub fn ggml_log_internal(level: ggml_log_level, format: *const ::core::ffi::c_char, ...);
+    #[link_name = "ggshape_ggml_log_callback_default"]
+    pub fn ggml_log_callback_default(
+        level: ggml_log_level,
+        text: *const ::core::ffi::c_char,
+        user_data: *mut ::core::ffi::c_void,
+    );
+    #[link_name = "ggshape_ggml_hash_set_new"]
+    pub fn ggml_hash_set_new(size: usize) -> ggml_hash_set;
+    #[link_name = "ggshape_ggml_hash_set_free"]
+    pub fn ggml_hash_set_free(hash_set: *mut ggml_hash_set);
+    #[link_name = "ggshape_ggml_hash_size"]
+    pub fn ggml_hash_size(min_sz: usize) -> usize;
+    #[link_name = "ggshape_ggml_hash_set_reset"]
+    pub fn ggml_hash_set_reset(hash_set: *mut ggml_hash_set);
+    #[link_name = "ggshape_ggml_graph_view"]
+    pub fn ggml_graph_view(
+        cgraph: *mut ggml_cgraph,
+        i0: ::core::ffi::c_int,
+        i1: ::core::ffi::c_int,
+    ) -> ggml_cgraph;
+    #[link_name = "ggshape_ggml_op_can_inplace"]
+    pub fn ggml_op_can_inplace(op: ggml_op) -> bool;
+    #[link_name = "ggshape_ggml_aligned_malloc"]
+    pub fn ggml_aligned_malloc(size: usize) -> *mut ::core::ffi::c_void;
+    #[link_name = "ggshape_ggml_aligned_free"]
+    pub fn ggml_aligned_free(ptr: *mut ::core::ffi::c_void, size: usize);
+    #[link_name = "ggshape_ggml_can_fuse_subgraph_ext"]
+    pub fn ggml_can_fuse_subgraph_ext(
+        cgraph: *const ggml_cgraph,
+        node_idxs: *const ::core::ffi::c_int,
+        count: ::core::ffi::c_int,
+        ops: *const ggml_op,
+        outputs: *const ::core::ffi::c_int,
+        num_outputs: ::core::ffi::c_int,
+    ) -> bool;
 }
