@@ -57,7 +57,7 @@ pub use ggshape_runtime::{
     TensorInfo, WeightProblem, WeightType, read_json,
 };
 pub use ggshape_runtime::{GgufValue, GgufWriter, TensorSource, read_text};
-pub use ggshape_runtime::{Role, WeightDecl};
+pub use ggshape_runtime::{Role, Server, WeightDecl};
 pub use io::{Feed, Forward, Host, Inputs, Outputs};
 pub use load::{Configurable, Either, Module, Repeat, Scope, Setting};
 pub use macros::*;

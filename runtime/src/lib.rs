@@ -40,6 +40,7 @@ pub use options::{Kernels, Options};
 pub use passes::Pass;
 pub use profile::{Profile, Profiler, Timing};
 pub use program::{Data, Input, Outputs};
+pub use remote::Server;
 pub use session::{Entry, Session};
 pub use shape::{MAX_RANK, Shape};
 pub use weights::Weights;

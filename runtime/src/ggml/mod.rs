@@ -13,6 +13,7 @@ mod weight_type;
 pub(crate) use buffer::{Buffer, BufferType};
 pub(crate) use context::{Context, Extent, MAX_SOURCES, Tensor};
 pub(crate) use custom::{Kernel, Operands, Shared, Worker};
+pub(crate) use device::registry;
 pub use device::{Device, DeviceKind};
 pub(crate) use executor::{Executor, Schedule};
 pub use weight_type::WeightType;
