@@ -16,6 +16,7 @@ mod scaffold;
 mod terminal;
 mod timing;
 mod vae;
+mod worker;
 
 use clap::Parser;
 use std::{io, process::ExitCode};
@@ -62,6 +63,9 @@ enum Command {
     Scaffold(scaffold::Scaffold),
     /// Measure how fast a model runs
     Bench(bench::Bench),
+    /// Lend this machine's devices to a model that runs elsewhere
+    #[command(after_help = "Example:\n  ggshape worker --listen 127.0.0.1:50052")]
+    Worker(worker::Worker),
 }
 
 fn main() -> ExitCode {
@@ -77,6 +81,7 @@ fn main() -> ExitCode {
         Ok(Command::Plan(command)) => command.run(),
         Ok(Command::Scaffold(command)) => command.run(),
         Ok(Command::Bench(command)) => command.run(),
+        Ok(Command::Worker(command)) => command.run(),
         // clap would exit with 2, and every failure here is a 1.
         Err(usage) => {
             let _ = usage.print();
