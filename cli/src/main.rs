@@ -17,6 +17,7 @@ mod scaffold;
 mod terminal;
 mod timing;
 mod vae;
+mod worker;
 
 use clap::Parser;
 use std::{io, process::ExitCode};
@@ -65,6 +66,9 @@ enum Command {
     Devices(devices::Devices),
     /// Measure how fast a model runs
     Bench(bench::Bench),
+    /// Lend this machine's devices to a model that runs elsewhere
+    #[command(after_help = "Example:\n  ggshape worker --listen 127.0.0.1:50052")]
+    Worker(worker::Worker),
 }
 
 fn main() -> ExitCode {
@@ -81,6 +85,7 @@ fn main() -> ExitCode {
         Ok(Command::Scaffold(command)) => command.run(),
         Ok(Command::Devices(command)) => command.run(),
         Ok(Command::Bench(command)) => command.run(),
+        Ok(Command::Worker(command)) => command.run(),
         // clap would exit with 2, and every failure here is a 1.
         Err(usage) => {
             let _ = usage.print();
