@@ -132,7 +132,9 @@ impl Builder {
     }
 
     pub fn push(&mut self, op: Op, inputs: &[NodeId]) -> Option<NodeId> {
-        let origin = Origin { module: "".into(), location: Location::caller() };
+        // Runs of nodes are in one module, so that they can be placed on different devices.
+        let module = ["", "", "Values", "Values", "cache", "Table"][self.nodes.len() % 6];
+        let origin = Origin { module: module.into(), location: Location::caller() };
         let id =
             self.graph.push(op, inputs, origin).map_err(|error| self.refusal = Some(error)).ok()?;
         if !self.nodes.contains(&id) {

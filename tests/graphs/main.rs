@@ -9,23 +9,40 @@ mod builder;
 #[path = "../device.rs"]
 mod device;
 mod ops;
+#[path = "../picky.rs"]
+mod picky;
 mod reference;
 
 use builder::{Builder, Layout};
 use ggshape_runtime::{
-    Blueprint, Data, Element, Entry, Error, Input, Kernels, NodeId, Options, Pass, Session,
+    Blueprint, Data, Device, Element, Entry, Error, Input, Kernels, NodeId, Options, Pass, Session,
 };
+use picky::Picky;
 use reference::Values;
-use std::{any::TypeId, collections::HashMap, env};
+use std::{any::TypeId, collections::HashMap, env, sync::LazyLock};
+
+/// Two devices that lack every op on some shapes.
+static PICKY: LazyLock<[Device; 2]> = LazyLock::new(|| {
+    fn lacks<const REST: i64>(tensor: &ggshape_sys::ggml_tensor) -> bool {
+        let is_work = tensor.op != ggshape_sys::GGML_OP_NONE && tensor.view_src.is_null();
+        is_work && (tensor.ne.iter().sum::<i64>() + i64::from(tensor.op)) % 5 == REST
+    }
+    [(c"first", lacks::<0> as fn(&_) -> _), (c"second", lacks::<1>)]
+        .map(|(name, lacks)| Picky { name, lacks, ..Picky::ABLE }.register())
+});
 
 fn targets() -> Vec<Options> {
+    let [first, second] = *PICKY;
     // The graphs are small, and the kernels must still be shared among threads.
     let options =
         Options { budget: Some(32 << 20), skipped: vec![Pass::OneThread], ..Options::default() };
     let cpu = [Kernels::Best, Kernels::Avx2, Kernels::Ggml]
         .map(|kernels| Options { kernels, ..options.clone() });
+    let modules = ["Values", "state", "Projection"].map(|module| (module.into(), second));
+    let modules = modules.into_iter().chain([("Table".into(), Device::cpu().unwrap())]).collect();
+    let mixed = Options { device: Some(first), modules, ..options.clone() };
     let other = device::other().map(|device| Options { device: Some(device), ..options });
-    cpu.into_iter().chain(other).collect()
+    cpu.into_iter().chain([mixed]).chain(other).collect()
 }
 
 fn run(
@@ -94,11 +111,6 @@ fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-/// A device other than the CPU may lack an op, and has no custom ones.
-fn is_unsupported(error: &Error, options: &Options) -> bool {
-    options.device.is_some() && matches!(error, Error::Op { .. })
-}
-
 #[test]
 fn every_op_matches_on_dense_permuted_and_sliced_operands() {
     for (name, add) in ops::ALL {
@@ -109,12 +121,7 @@ fn every_op_matches_on_dense_permuted_and_sliced_operands() {
                 assert!(add(&mut case).is_some(), "{name}: {:?}", case.refusal);
                 for mut options in targets() {
                     options.threads = threads_for(seed);
-                    match check(&case, &options, &name) {
-                        Err(error) if is_unsupported(&error, &options) => {
-                            println!("{name}: {error}")
-                        }
-                        outcome => outcome.unwrap(),
-                    }
+                    check(&case, &options, &name).unwrap();
                 }
             }
         }
@@ -139,7 +146,7 @@ fn a_random_graph_matches_or_is_an_error() {
             Err(Error::IndexOutOfRange { .. }) if case.has_bad_index => {}
             Err(Error::Budget { .. } | Error::ContextFull { .. }) => {}
             Err(Error::Op { op: "positions", .. }) => {}
-            Err(error) => assert!(is_unsupported(&error, &options), "seed {seed}: {error}"),
+            Err(error) => panic!("seed {seed}: {error}"),
         }
     }
     println!(

@@ -198,8 +198,10 @@ impl Context {
 
     /// Keeps ggml from fusing a tensor away.
     pub fn mark_output(&mut self, tensor: Tensor) {
-        // SAFETY: the headers are alive.
-        unsafe { [tensor, self.owner(tensor)].map(|tensor| ggml_set_output(self.raw(tensor))) };
+        for tensor in [tensor, self.owner(tensor)] {
+            // SAFETY: the header is alive.
+            unsafe { ggml_set_output(self.raw(tensor)) };
+        }
     }
 
     /// Makes a weight count as repacked before it is loaded. Says whether ggml can repack it.
