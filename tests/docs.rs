@@ -2,7 +2,9 @@
 
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/architecture.md")]
+#[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/embedding.md")]
+#[doc = include_str!("../docs/performance.md")]
 #[doc = include_str!("../docs/language-models.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/text.md")]

@@ -42,7 +42,8 @@ fn check(model: &Model<Tied>, weights: &[f32], token_counts: &[usize], tolerance
     let (columns, rows) = (model.size(In).unwrap(), model.size(Out).unwrap());
     let mut runner = model.runner();
     for &tokens in token_counts {
-        let x = Array::new([tokens, columns], noise(tokens, tokens * columns)).unwrap();
+        // Not the weights' seed: a row times itself is so large that one rounding passes the tolerance.
+        let x = Array::new([tokens, columns], noise(tokens + 1, tokens * columns)).unwrap();
         let y = runner.call(|m, x: Tensor![Tokens, In]| m.head.forward(x), &x).unwrap();
         let dot = |a: &[f32], b: &[f32]| -> f64 {
             a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
@@ -71,7 +72,8 @@ fn float_weights_never_narrow_the_activations() {
             let files =
                 [Checkpoint::from_bytes(bytes.clone()), Checkpoint::from_bytes(&*bytes.leak())];
             for file in files.map(Result::unwrap) {
-                for target in targets() {
+                for (index, target) in targets().into_iter().enumerate() {
+                    println!("{kind}, {rows} x {columns}, target {index}");
                     check(
                         &load(&file, target).unwrap(),
                         &weights,
