@@ -45,7 +45,7 @@ pub(crate) fn export(checkpoint: &Checkpoint, size: usize, file: &mut GgufWriter
 
     let mut roles = BTreeMap::new();
     for (name, role) in ROLES {
-        let spelled = definition.roles.get(name).and_then(|text| tokenizer.inner.token_to_id(text));
+        let spelled = definition.roles.get(name).and_then(|text| tokenizer.id_of(text));
         let numbered = || id(&checkpoint.config().get(&format!("{name}_id"))?);
         roles.extend(spelled.or_else(numbered).map(|token| (role, token)));
     }

@@ -7,21 +7,34 @@ use super::{
 };
 use ggshape::Config;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 pub fn read(config: &Config) -> Result<Definition, Problem> {
+    let vocabulary = vocabulary(config)?;
+    Ok(define(config, &vocabulary, vocabulary.describe()?))
+}
+
+pub fn vocabulary(config: &Config) -> Result<Vocabulary, Problem> {
+    Keys(config).vocabulary()
+}
+
+pub fn end_tokens(config: &Config, vocabulary: &Vocabulary) -> Vec<u32> {
+    define(config, vocabulary, json!({"added_tokens": vocabulary.added_tokens()})).end_tokens
+}
+
+fn define(config: &Config, vocabulary: &Vocabulary, json: Value) -> Definition {
     let keys = Keys(config);
-    let vocabulary = keys.vocabulary()?;
     let spelling = |role| Some(vocabulary.spelling(keys.token(role)?).ok()?.to_owned());
     let ends = ["eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"];
     let template = config.get("tokenizer.chat_template");
     let mut definition = Definition {
-        json: vocabulary.describe()?,
+        json,
         roles: ROLES.iter().filter_map(|&(name, role)| Some((name, spelling(role)?))).collect(),
         end_tokens: ends.into_iter().filter_map(|role| keys.token(role)).collect(),
         chat_template: template.and_then(|text| text.as_str().map(String::from)),
     };
     definition.end_at_every_ending();
-    Ok(definition)
+    definition
 }
 
 /// The keys under `tokenizer.ggml`.

@@ -1,6 +1,7 @@
 //! Text to token ids and back.
 
 mod definition;
+mod excerpts;
 mod export;
 mod folder;
 mod gguf;
@@ -17,15 +18,31 @@ pub(crate) use stream::TextStream;
 pub(crate) use vocabulary::replace;
 
 use crate::{Error, Result};
-use ggshape::Checkpoint;
+use definition::Problem;
+use excerpts::Excerpts;
+use ggshape::{Checkpoint, Format};
+use serde_json::Value;
 use std::fmt::Display;
 use tokenizers::{DecodeOptions, EncodeOptions, TruncationParams};
 
 /// A checkpoint's tokenizer, and the tokens that end its texts.
 pub struct Tokenizer {
-    inner: tokenizers::Tokenizer,
+    inner: Inner,
     end_tokens: Vec<u32>,
     model: String,
+}
+
+enum Inner {
+    Whole(tokenizers::Tokenizer),
+    Excerpts(Box<Excerpts>),
+}
+
+fn build(mut json: Value) -> Result<tokenizers::Tokenizer, Problem> {
+    tokenizers::canonicalize_value(&mut json)?;
+    let text = json.to_string();
+    // It is most of the memory that loading takes.
+    drop(json);
+    tokenizers::from_json(&text).map_err(|why| why as Problem)
 }
 
 fn failure(model: &str, problem: impl Display) -> Error {
@@ -36,16 +53,19 @@ impl Tokenizer {
     /// Reads a GGUF file's metadata, or the files beside safetensors: `tokenizer.json`, or else
     /// `tokenizer.model`, or else `vocab.json` and `merges.txt`, or else `vocab.txt`.
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
-        Self::new(Definition::of(checkpoint)?, checkpoint.name())
+        let (config, model) = (checkpoint.config(), checkpoint.name());
+        let listed = (checkpoint.format() == Format::Gguf).then(|| gguf::vocabulary(config));
+        let Some(vocabulary) = listed.and_then(Result::ok).filter(Excerpts::suit) else {
+            return Self::new(Definition::of(checkpoint)?, model);
+        };
+        let end_tokens = gguf::end_tokens(config, &vocabulary);
+        let excerpts = Excerpts::new(vocabulary).map_err(|why| failure(model, why))?;
+        Ok(Self { inner: Inner::Excerpts(excerpts.into()), end_tokens, model: model.into() })
     }
 
     pub(crate) fn new(definition: Definition, model: &str) -> Result<Self> {
-        let Definition { mut json, end_tokens, .. } = definition;
-        tokenizers::canonicalize_value(&mut json).map_err(|why| failure(model, why))?;
-        let text = json.to_string();
-        // It is most of the memory that loading takes.
-        drop(json);
-        let inner = tokenizers::from_json(&text).map_err(|why| failure(model, why))?;
+        let Definition { json, end_tokens, .. } = definition;
+        let inner = Inner::Whole(build(json).map_err(|why| failure(model, why))?);
         Ok(Self { inner, end_tokens, model: model.into() })
     }
 
@@ -66,7 +86,10 @@ impl Tokenizer {
 
     /// The text of these ids, without special tokens.
     pub fn decode(&self, tokens: &[u32]) -> Result<String> {
-        let text = self.inner.decode(tokens, &DecodeOptions::default());
+        let text = match &self.inner {
+            Inner::Whole(whole) => whole.decode(tokens, &DecodeOptions::default()),
+            Inner::Excerpts(excerpts) => excerpts.decode(tokens),
+        };
         text.map_err(|why| failure(&self.model, why))
     }
 
@@ -75,9 +98,22 @@ impl Tokenizer {
         self.end_tokens.contains(&token)
     }
 
+    fn id_of(&self, token: &str) -> Option<u32> {
+        match &self.inner {
+            Inner::Whole(whole) => whole.token_to_id(token),
+            Inner::Excerpts(excerpts) => excerpts.id_of(token),
+        }
+    }
+
     fn encode_with(&self, text: &str, options: EncodeOptions) -> Result<Vec<u32>> {
+        let inner = match &self.inner {
+            Inner::Whole(whole) => whole,
+            Inner::Excerpts(excerpts) => {
+                &excerpts.for_text(text).map_err(|why| failure(&self.model, why))?
+            }
+        };
         // A saved tokenizer can carry the padding and truncation of its training run.
-        let encodings = self.inner.encode(text, &options.without_padding());
+        let encodings = inner.encode(text, &options.without_padding());
         Ok(encodings.wait().map_err(|why| failure(&self.model, why))?[0].ids().to_vec())
     }
 }

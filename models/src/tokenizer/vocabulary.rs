@@ -54,29 +54,46 @@ impl Vocabulary {
     }
 
     pub fn describe(&self) -> Result<Value, String> {
+        self.describe_only(|_| true)
+    }
+
+    /// A byte-level vocabulary, without the ordinary tokens that are not wanted or their merges.
+    pub fn describe_only(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Value, String> {
+        let is_used = |merge: &&String| {
+            let pair = merge.split_once(' ');
+            pair.is_none_or(|(left, right)| {
+                is_wanted(left) && is_wanted(right) && is_wanted(&[left, right].concat())
+            })
+        };
         let mut json = match &self.scheme {
             Scheme::Bytes { pre_tokenizer, merges, composes } => json!({
                 "normalizer": composes.then(|| json!({"type": "NFC"})),
                 "pre_tokenizer": pre_tokenizer.describe(),
                 "decoder": byte_level(true),
-                "model": {"type": "BPE", "merges": merges, "ignore_merges": pre_tokenizer.takes_whole_words},
+                "model": {"type": "BPE", "merges": Vec::from_iter(merges.iter().filter(is_used)), "ignore_merges": pre_tokenizer.takes_whole_words},
             }),
             Scheme::SentencePiece { scores, adds_space, metaspace } => {
                 self.sentencepiece(scores, *adds_space, metaspace.as_deref())
             }
         };
         // Padding has a made-up spelling, which must not show up in a text.
-        let used = self.entries().filter(|&(.., kind)| kind != kind::UNUSED);
+        let used = self.entries().filter(|&(_, text, kind)| {
+            kind != kind::UNUSED && (kind != kind::NORMAL || is_wanted(text))
+        });
         let ids = used.map(|(id, text, _)| (text.into(), id.into()));
         json["model"]["vocab"] = ids.collect::<Map<_, _>>().into();
-        json["added_tokens"] = (self.entries())
-            .filter(|(.., kind)| [kind::UNKNOWN, kind::CONTROL, kind::USER_DEFINED].contains(kind))
-            .filter(|(_, text, _)| !text.is_empty())
-            .map(|(id, text, kind)| added_token(id, text, kind != kind::USER_DEFINED))
-            .collect();
+        json["added_tokens"] = self.added_tokens();
         json["post_processor"] = self.surroundings()?;
         json["version"] = "1.0".into();
         Ok(json)
+    }
+
+    pub fn added_tokens(&self) -> Value {
+        (self.entries())
+            .filter(|(.., kind)| [kind::UNKNOWN, kind::CONTROL, kind::USER_DEFINED].contains(kind))
+            .filter(|(_, text, _)| !text.is_empty())
+            .map(|(id, text, kind)| added_token(id, text, kind != kind::USER_DEFINED))
+            .collect()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (u32, &str, i32)> {

@@ -34,8 +34,11 @@ fn published_vocabularies_give_the_ids_that_llama_cpp_tests_for() {
         let [texts, ids] = [".inp", ".out"].map(|suffix| fs::read_to_string(file(suffix)).unwrap());
         let cases: Vec<_> = texts.split("\n__ggml_vocab_test__\n").zip(ids.lines()).collect();
         assert!(cases.len() > 40);
-        for (text, ids) in &cases {
+        for (index, (text, ids)) in cases.iter().rev().enumerate() {
             let ids: Vec<u32> = ids.split_whitespace().map(|id| id.parse().unwrap()).collect();
+            // A first text is encoded with only a part of the vocabulary.
+            let fresh = (index % 16 == 15).then(|| Tokenizer::of(&open(file(""))).unwrap());
+            let tokenizer = fresh.as_ref().unwrap_or(&tokenizer);
             assert_eq!(tokenizer.encode_bare(text).unwrap(), ids, "{name}: {text:?}");
         }
         println!("{name}: {} texts", cases.len());

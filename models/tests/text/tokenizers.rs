@@ -13,6 +13,9 @@ fn assert_encodes(checkpoint: &Checkpoint, texts: &BTreeMap<String, Vec<u32>>) {
     let tokenizer = Tokenizer::of(checkpoint).unwrap();
     for (text, expected) in texts {
         assert_eq!(&tokenizer.encode(text).unwrap(), expected, "{}: {text:?}", checkpoint.name());
+        // A first text may be encoded with only a part of the vocabulary.
+        let first = Tokenizer::of(checkpoint).unwrap().encode(text).unwrap();
+        assert_eq!(&first, expected, "{}: {text:?} at first", checkpoint.name());
     }
 }
 
@@ -34,6 +37,21 @@ fn sentencepiece_decodes_what_it_encodes() {
     let tokenizer = Tokenizer::of(&open(fixture("mistral/llama-cpp.gguf"))).unwrap();
     for (text, ids) in texts("mistral") {
         assert_eq!(tokenizer.decode(&ids).unwrap(), text);
+    }
+}
+
+#[test]
+fn gguf_decodes_each_token_as_the_original_does() {
+    for family in ["gpt2", "llama3", "qwen2"] {
+        let [original, gguf] = [fixture(family), fixture(family).join("llama-cpp.gguf")]
+            .map(|path| Tokenizer::of(&open(path)).unwrap());
+        for ids in (0..400).map(|id| vec![id]).chain(texts(family).into_values()) {
+            assert_eq!(
+                gguf.decode(&ids).unwrap(),
+                original.decode(&ids).unwrap(),
+                "{family}: {ids:?}"
+            );
+        }
     }
 }
 
