@@ -3,7 +3,7 @@
 use crate::{devices::PlacementArgs, terminal};
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use ggshape::{Pass, Profiler, prelude::*};
+use ggshape::{Kernels, Pass, Profiler, prelude::*};
 use ggshape_models::{Decoder, Embedder, dims::Context};
 use std::path::{Path, PathBuf};
 
@@ -27,6 +27,9 @@ pub struct ModelArgs {
     /// Turn off one of the passes that make graphs faster, or all
     #[arg(long, value_name = "PASS", value_parser = pass_names())]
     skip_pass: Vec<String>,
+    /// Which code computes on the CPU: ggshape's at its widest, the same up to AVX2, or only ggml's
+    #[arg(long, value_name = "SET", default_value = "best", value_parser = ["best", "avx2", "ggml"])]
+    kernels: String,
     #[command(flatten)]
     placement: PlacementArgs,
     #[arg(skip)]
@@ -43,7 +46,11 @@ impl ModelArgs {
     }
 
     pub fn options(&self) -> Result<Options> {
-        let mut options = self.placement.options()?;
+        let mut options = self.placement.options()?.kernels(match &*self.kernels {
+            "avx2" => Kernels::Avx2,
+            "ggml" => Kernels::Ggml,
+            _ => Kernels::Best,
+        });
         if let Some(kind) = self.weights {
             options = options.weights(kind);
         }
