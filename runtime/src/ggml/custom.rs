@@ -54,7 +54,10 @@ impl Worker {
 
     /// This worker's run of `0..jobs`. No two workers' shares overlap.
     pub fn share(self, jobs: usize) -> Range<usize> {
-        jobs * self.index / self.count..jobs * (self.index + 1) / self.count
+        match self.count {
+            1 => 0..jobs,
+            count => jobs * self.index / count..jobs * (self.index + 1) / count,
+        }
     }
 }
 

@@ -87,12 +87,15 @@ impl Panels {
 
         let slices = if self.is_quantised() { 1 } else { self.blocks.div_ceil(SLICE) };
         let record = self.height() * self.block_bytes;
-        let (height, taller, pace) = (band.rows / tiles, band.rows % tiles, record.div_ceil(tiles));
+        // For one token and small weights, even the divisions count.
+        let (height, taller, pace) = match tiles {
+            1 => (band.rows, 0, record),
+            _ => (band.rows / tiles, band.rows % tiles, record.div_ceil(tiles)),
+        };
         for slice in 0..slices {
             let is_last = slice + 1 == slices;
             let blocks = slice * SLICE..if is_last { self.blocks } else { (slice + 1) * SLICE };
-            let [panel, rest] =
-                [blocks.start, blocks.end].map(|at| band.panels[at * record..].as_ptr());
+            let panel = band.panels[blocks.start * record..].as_ptr();
             let mut tile = Tile {
                 left: band.left[blocks.start * 4..].as_ptr(),
                 left_stride,
@@ -104,7 +107,7 @@ impl Panels {
                 ahead: match (tiles, is_last) {
                     (1, _) => panel.wrapping_add(LEAD + record),
                     (_, true) => band.next,
-                    (_, false) => rest,
+                    (_, false) => band.panels[blocks.end * record..].as_ptr(),
                 },
                 pace,
                 result: band.result,

@@ -40,7 +40,17 @@ pub trait ByteDot: Isa {
 mod x86 {
     use super::{ByteDot, Span};
     use rten_simd::isa::{Avx2Isa, Avx512Isa};
-    use std::arch::x86_64::*;
+    use std::arch::{asm, x86_64::*};
+
+    /// Has a sum worked out here. Otherwise the compiler regroups a tile's integer additions one sum at a
+    /// time, and keeps all their operands on the stack meanwhile.
+    #[inline]
+    #[target_feature(enable = "avx")]
+    fn settled(mut sum: __m256i) -> __m256i {
+        // SAFETY: there is no instruction.
+        unsafe { asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
+        sum
+    }
 
     /// The instruction wants unsigned weights, so signed ones are raised by 128.
     impl ByteDot for Avx512Isa {
@@ -99,14 +109,16 @@ mod x86 {
             unsafe {
                 let pairs = match span {
                     Span::Nibble => {
-                        return _mm256_add_epi16(sums.0, _mm256_maddubs_epi16(w, a)).into();
+                        return settled(_mm256_add_epi16(sums.0, _mm256_maddubs_epi16(w, a)))
+                            .into();
                     }
                     Span::Small => _mm256_maddubs_epi16(w, a),
                     Span::Signed => {
                         _mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8(a, w))
                     }
                 };
-                _mm256_add_epi32(sums.0, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))).into()
+                settled(_mm256_add_epi32(sums.0, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))))
+                    .into()
             }
         }
 

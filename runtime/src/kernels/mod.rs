@@ -77,7 +77,7 @@ fn store<F: BitOps<f32>>(floats: F, vector: F::Simd, values: &mut [f32]) {
 #[inline(always)]
 fn run(len: usize, unit: usize, index: usize, count: usize) -> Range<usize> {
     let start = |index: usize| len.min(len.div_ceil(unit) * index / count * unit);
-    start(index)..start(index + 1)
+    if count == 1 { 0..len } else { start(index)..start(index + 1) }
 }
 
 /// Expands to `$body` with the constant `$name` equal to `$count`, which is from 1 to 6.
