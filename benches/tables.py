@@ -12,6 +12,7 @@ from functools import partial
 import checks
 import contest
 from costs import limits
+from workers import split_decode
 from works import NCNN, Work, first_token, images, language, mini_lm, mlp, square_image
 
 LANGUAGE = [
@@ -117,6 +118,9 @@ def tables(threads: int, rounds: int, has_untuned: bool) -> list[Table]:
         speeds("Language models", LANGUAGE),
         speeds("Other models", OTHERS),
         speeds("From process start", STARTS),
+        speeds(
+            "On two workers", [split_decode("SmolLM2", kind) for kind in ["Q4_0", "Q8_0", "f16"]]
+        ),
         Table("The first call at a new length", checks.NEW_LENGTH_COLUMNS, new_lengths),
         Table("Accuracy", checks.ACCURACY_COLUMNS, accuracy),
         speeds("Untuned sizes", UNTUNED if has_untuned else [], skips_passes_too=True),

@@ -12,5 +12,6 @@
 #[doc = include_str!("../docs/porting.md")]
 #[doc = include_str!("../docs/shapes.md")]
 #[doc = include_str!("../docs/vision.md")]
+#[doc = include_str!("../docs/workers.md")]
 #[cfg(doctest)]
 pub struct Manual;

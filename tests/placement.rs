@@ -90,6 +90,15 @@ fn every_placement_gives_the_cpus_scores() {
     }
 }
 
+/// Only such a device is asked how much room a product or a quantised weight needs.
+#[test]
+fn a_workers_device_that_is_no_cpu_gives_the_same_scores() {
+    let server = ggshape::Server::start("127.0.0.1:0", &[DEVICES.small], Some(1)).unwrap();
+    let remote = Device::connect(&server.address().to_string()).unwrap()[0];
+    let on = |device| scores(Options::new().device(device).weights(WeightType::Q8_0));
+    assert_eq!(on(remote), on(DEVICES.small));
+}
+
 #[test]
 fn a_plan_gives_the_bytes_that_are_allocated() {
     for options in placements() {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use std::{
     io::{self, Write},
     path::PathBuf,
+    time::Duration,
 };
 
 /// Where devices come from, besides those that are built in.
@@ -19,13 +20,17 @@ pub struct Sources {
     /// Add the devices of workers
     #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
     rpc: Vec<String>,
+    /// Give up on a worker that is silent for this long
+    #[arg(long, value_name = "SECONDS", default_value_t = Device::DEFAULT_TIMEOUT.as_secs())]
+    rpc_timeout: u64,
 }
 
 impl Sources {
     /// Returns the workers' devices.
     fn add(&self) -> Result<Vec<Device>> {
         self.backend.iter().try_for_each(Device::load_backend)?;
-        let workers = self.rpc.iter().map(|address| Device::connect(address));
+        let timeout = Duration::from_secs(self.rpc_timeout);
+        let workers = self.rpc.iter().map(|address| Device::connect_with_timeout(address, timeout));
         Ok(workers.collect::<Result<Vec<_>, _>>()?.concat())
     }
 }

@@ -127,6 +127,11 @@ impl Sites {
     pub fn check(&self) -> Result<()> {
         self.devices[1..].iter().try_for_each(|device| device.check())
     }
+
+    /// As [`Self::check`], without waiting for any worker.
+    pub fn check_so_far(&self) -> Result<()> {
+        self.devices[1..].iter().try_for_each(|device| device.check_so_far())
+    }
 }
 
 fn running_sums(values: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> {

@@ -9,6 +9,7 @@ pub fn targets() -> Vec<Options> {
     let cpu = [Kernels::Best, Kernels::Avx2, Kernels::Ggml]
         .map(|k| Options::new().kernels(k).skip(Pass::OneThread));
     cpu.into_iter()
+        .filter(|_| !crate::device::is_alone())
         .chain(crate::device::other().map(|device| Options::new().device(device)))
         .collect()
 }

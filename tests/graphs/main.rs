@@ -42,7 +42,7 @@ fn targets() -> Vec<Options> {
     let modules = modules.into_iter().chain([("Table".into(), Device::cpu().unwrap())]).collect();
     let mixed = Options { device: Some(first), modules, ..options.clone() };
     let other = device::other().map(|device| Options { device: Some(device), ..options });
-    cpu.into_iter().chain([mixed]).chain(other).collect()
+    cpu.into_iter().chain([mixed]).filter(|_| !device::is_alone()).chain(other).collect()
 }
 
 fn run(

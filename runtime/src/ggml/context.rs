@@ -220,10 +220,16 @@ impl Context {
     /// Gives a tensor its memory. Its views follow with [`Self::bind_views`].
     pub fn bind(&mut self, tensor: Tensor, buffer: &Arc<Buffer>, offset: usize) -> Result<()> {
         assert!(self.owner(tensor) == tensor && offset + self.bytes(tensor) <= buffer.len());
+        let raw = self.raw(tensor);
+        // SAFETY: both are alive. A worker's answer can have changed since it was measured.
+        if offset + unsafe { ggml_backend_buffer_get_alloc_size(buffer.raw.as_ptr(), raw) }
+            > buffer.len()
+        {
+            return Err(Error::Device("a device wants more room than it was measured to".into()));
+        }
         if !self.buffers.iter().any(|held| Arc::ptr_eq(held, buffer)) {
             self.buffers.push(buffer.clone());
         }
-        let raw = self.raw(tensor);
         // SAFETY: the tensor lies within the buffer, which this context keeps alive.
         status(unsafe {
             let base = ggml_backend_buffer_get_base(buffer.raw.as_ptr());

@@ -72,15 +72,18 @@ impl Executor {
             return Err(Error::Device("a custom op cannot run a model".into()));
         }
         let (brakes, mut lease) = (Brakes { alarm: &context.alarm, canceller }, None);
+        let is_timed = times.is_some();
         let mut run = |piece: &Piece, abort_callback: ggml_abort_callback| {
             // Other runners may have the cores while this one waits for a device.
             lease.take_if(|_| piece.site != Site::HOST);
             piece.transfers.iter().for_each(|&copy| context.run_transfer(copy));
             // What a lost device gave is no valid index.
-            self.layout.sites.check()?;
+            self.layout.sites.check_so_far()?;
             let Some((graph, _)) = piece.graph else { return Ok(()) };
             let Some(plan) = cpu_plan.filter(|_| piece.site == Site::HOST) else {
-                return self.compute_on_device(piece.site, graph);
+                // No read follows a write to state, so nothing else would show that it failed.
+                let is_commit = abort_callback.is_none();
+                return self.compute_on_device(piece.site, graph, is_timed || is_commit);
             };
             let take = || Lease::take(plan.n_threads as usize, self.layout.target.cores);
             let mut plan = ggml_cplan {
@@ -109,16 +112,26 @@ impl Executor {
         commit.iter().try_for_each(|piece| run(piece, None))
     }
 
-    fn compute_on_device(&mut self, site: Site, graph: *mut ggml_cgraph) -> Result<()> {
+    fn compute_on_device(
+        &mut self,
+        site: Site,
+        graph: *mut ggml_cgraph,
+        must_wait: bool,
+    ) -> Result<()> {
         let device = self.layout.sites.device(site);
+        // A worker takes requests in order, so the read of its results is all the waiting it needs.
+        let compute = match device.is_remote() && !must_wait {
+            true => ggml_backend_graph_compute_async,
+            false => ggml_backend_graph_compute,
+        };
         let backend = self.backends[site.0].or_else(|| self.start(site));
         self.backends[site.0] = backend;
         let outcome = backend.map_or_else(
             || Err(Error::Device("it does not start".into())),
             // SAFETY: the backend is this executor's, and supports every op.
-            |backend| status(unsafe { ggml_backend_graph_compute(backend.as_ptr(), graph) }),
+            |backend| status(unsafe { compute(backend.as_ptr(), graph) }),
         );
-        device.check()?;
+        if must_wait { device.check() } else { device.check_so_far() }?;
         outcome.map_err(|cause| Error::Device(format!("{device:?} failed: {cause}")))
     }
 

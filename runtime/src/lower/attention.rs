@@ -6,7 +6,6 @@ use crate::{
     ggml::Tensor,
     graph::Advance,
     kernels::{Attention, Bias, Rotate, RotationTable, Store, TiledCache},
-    sites::Site,
 };
 use ggshape_sys::*;
 
@@ -161,7 +160,7 @@ impl Lowering<'_> {
         let (bias, by_head) = (bias.or(mask), self.ggml.move_axes(q, [0, 2, 1, 3]));
 
         // Flash attention takes its mask in f16 and, on a GPU, its keys and values too.
-        if is_only_hiding && self.ggml.site == Site::HOST {
+        if is_only_hiding && self.layout.sites.device(self.ggml.site).has_cpu_kernels() {
             let mixed = match bias.map(|bias| self.ggml.cast(bias, GGML_TYPE_F16)) {
                 Some(mask) => {
                     self.ggml.masked_flash_attention(by_head, k, v, mask, scoring.scale(dim))

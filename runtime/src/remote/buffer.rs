@@ -4,7 +4,7 @@
 //! the buffer is next computed on or read.
 
 use super::{
-    connection::{Connection, Failure},
+    connection::Connection,
     device::Remote,
     graph::sources,
     report,
@@ -48,11 +48,6 @@ impl Allocation {
 
     pub fn address(&self, tensor: &ggml_tensor) -> Address {
         Address { data: tensor.data.addr() as u64, ..self.start }
-    }
-
-    /// Adds what to do about a failure that took a model's memory with it.
-    pub fn gone(Failure(failure): Failure) -> Failure {
-        Failure(format!("{failure}; a model that was on it has to be loaded again"))
     }
 }
 
@@ -121,11 +116,8 @@ unsafe extern "C" fn allocate(
     // SAFETY: only a remote device's buffer type has this table.
     let remote = unsafe { Remote::own((*kind).device) };
     let connection = remote.connection();
-    let start = match connection.allocate(remote.index, len) {
-        Ok(Some(start)) => start,
-        Ok(None) => return ptr::null_mut(),
-        // Null would be taken for a lack of memory. This buffer fails as the connection did.
-        Err(_) => Address { buffer: 0, data: remote.traits.alignment as u64 },
+    let Ok(Some(start)) = connection.allocate(remote.index, len).map_err(report) else {
+        return ptr::null_mut();
     };
     let context = Box::into_raw(Box::new(Allocation { connection, start }));
     // SAFETY: the context is what the table's functions expect, and `free` drops it.
@@ -207,7 +199,7 @@ unsafe extern "C" fn read(
     if let Err(failure) = allocation.connection.read(allocation.address(tensor).plus(offset), bytes)
     {
         bytes.fill(0);
-        report(Allocation::gone(failure));
+        report(failure.with_advice());
     }
 }
 

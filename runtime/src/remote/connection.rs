@@ -13,7 +13,7 @@ use std::{
     io::{self, ErrorKind},
     net::SocketAddr,
     ops::Range,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
@@ -30,6 +30,13 @@ const MAX_FOOTPRINT: u64 = 1 << 44;
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
 pub struct Failure(pub String);
+
+impl Failure {
+    /// Adds what to do, for a caller whose memory went with the connection.
+    pub fn with_advice(self) -> Self {
+        Self(format!("{self}; a model that was on it has to be loaded again"))
+    }
+}
 
 impl From<Failure> for crate::Error {
     fn from(failure: Failure) -> Self {
@@ -49,7 +56,9 @@ pub struct EncodedGraph {
 pub struct Connection {
     pub address: String,
     pub devices: Vec<Traits>,
-    state: Mutex<Outcome<Live>>,
+    /// Nothing, after the failure.
+    state: Mutex<Option<Live>>,
+    failure: OnceLock<Failure>,
 }
 
 struct Live {
@@ -66,18 +75,20 @@ impl Connection {
             let mut link = Link::open(resolved, timeout)?;
             let devices = greet(&mut link)?;
             let live = Live { link, kept_graphs: HashMap::new(), footprints: HashMap::new() };
-            Ok(Self { address: address.into(), devices, state: Mutex::new(Ok(live)) })
+            let (state, failure) = (Mutex::new(Some(live)), OnceLock::new());
+            Ok(Self { address: address.into(), devices, state, failure })
         };
         open().map_err(|error| unreachable(address, &error))
     }
 
     fn talk<T>(&self, talk: impl FnOnce(&mut Live) -> io::Result<T>) -> Outcome<T> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        talk(state.as_mut().map_err(|failure| failure.clone())?).map_err(|error| {
-            let failure =
-                Failure(format!("lost the worker at {}: {}", self.address, cause(&error)));
-            *state = Err(failure.clone());
-            failure
+        let outcome = state.as_mut().map_or(Err(ErrorKind::NotConnected.into()), talk);
+        outcome.map_err(|error| {
+            *state = None;
+            let lost =
+                || Failure(format!("lost the worker at {}: {}", self.address, cause(&error)));
+            self.failure.get_or_init(lost).clone()
         })
     }
 
@@ -91,9 +102,9 @@ impl Connection {
         self.talk(|live| live.link.settle())
     }
 
-    /// Fails if the connection has ended, and sends nothing.
+    /// Fails if the connection has ended. It waits neither for the worker nor for a turn.
     pub fn status(&self) -> Outcome {
-        self.talk(|_| Ok(()))
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     /// The free bytes, and all of them.
@@ -218,8 +229,8 @@ impl Connection {
             link.flush()?;
             link.allow(time);
             Ok(true)
-        })?;
-        if is_started {
+        });
+        if is_started.map_err(Failure::with_advice)? {
             return Ok(());
         }
         let EncodedGraph { bytes, time } = encode()?;
@@ -230,6 +241,7 @@ impl Connection {
             link.allow(time);
             Ok(())
         })
+        .map_err(Failure::with_advice)
     }
 }
 

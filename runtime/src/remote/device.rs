@@ -1,12 +1,6 @@
 //! A worker's device, as a ggml device and backend.
 
-use super::{
-    buffer::{self, Allocation},
-    connection::Connection,
-    graph,
-    greeting::Traits,
-    report,
-};
+use super::{buffer, connection::Connection, graph, greeting::Traits, report};
 use crate::{Device, Result, ggml::registry};
 use ggshape_sys::*;
 use std::{
@@ -248,11 +242,5 @@ unsafe extern "C" fn compute(backend: ggml_backend_t, graph: *mut ggml_cgraph) -
         // SAFETY: a graph that is computed is alive and bound.
         unsafe { graph::encode(graph, &connection) }
     });
-    match outcome {
-        Ok(()) => return GGML_STATUS_SUCCESS,
-        Err(failure) => {
-            report(connection.status().map_err(Allocation::gone).err().unwrap_or(failure))
-        }
-    }
-    GGML_STATUS_FAILED
+    outcome.map_err(report).map_or(GGML_STATUS_FAILED, |()| GGML_STATUS_SUCCESS)
 }

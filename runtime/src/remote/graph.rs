@@ -53,7 +53,7 @@ pub unsafe fn encode(graph: &ggml_cgraph, connection: &Connection) -> Outcome<En
         let allocation = unsafe { Allocation::of(tensor.buffer) };
         let allocation = allocation.ok_or_else(|| refuse("an op on local memory"))?;
         if !ptr::eq(&*allocation.connection, connection) {
-            allocation.connection.status().map_err(Allocation::gone)?;
+            allocation.connection.status().map_err(Failure::with_advice)?;
             return Err(refuse("an op on another worker's memory"));
         }
         let layout = Header::layout(tensor).ok_or_else(|| refuse("a tensor of 4 GiB"))?;

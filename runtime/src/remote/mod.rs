@@ -28,7 +28,7 @@ use std::{
 type Worker = Arc<Mutex<Vec<Device>>>;
 
 thread_local! {
-    /// Why this thread's graph or read failed. ggml's calls cannot say, and the device cannot either:
+    /// Why this thread's allocation, graph or read failed. ggml's calls cannot say, and the device cannot either:
     /// it may have a new connection by now.
     static UNREPORTED: Cell<Option<Failure>> = const { Cell::new(None) };
 }
@@ -83,8 +83,19 @@ impl Device {
 
     /// Fails if the device is a worker's and has been lost. It first waits for the worker to finish.
     pub fn check(self) -> Result<()> {
+        self.check_so_far()?;
+        Ok(self.remote().map_or(Ok(()), |remote| remote.connection().settle())?)
+    }
+
+    /// As [`Self::check`], without the round trip: it knows only of failures that have shown.
+    pub(crate) fn check_so_far(self) -> Result<()> {
         let Some(remote) = self.remote() else { return Ok(()) };
-        Ok(take_report().map_or_else(|| remote.connection().settle(), Err)?)
+        Ok(take_report().map_or_else(|| remote.connection().status(), Err)?)
+    }
+
+    /// Whether it computes with ggml's CPU kernels, here or on a worker.
+    pub(crate) fn has_cpu_kernels(self) -> bool {
+        self.is_cpu() || self.remote().is_some_and(|remote| remote.traits.are_a_cpus())
     }
 
     pub(crate) fn is_remote(self) -> bool {
