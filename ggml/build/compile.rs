@@ -35,6 +35,7 @@ const CPU: &[&str] = &[
     "tiled/tiled-kernel.cpp",
 ];
 
+const GUARD: &str = "src/guard.cpp";
 const SYMBOLS_HEADER: &str = "ggshape-symbols.h";
 
 pub fn compile(ggml: &Path, out_dir: &Path) -> Result<()> {
@@ -73,6 +74,13 @@ pub fn compile(ggml: &Path, out_dir: &Path) -> Result<()> {
 
     let mut objects = objects(&base, &src, BASE);
     objects.extend(self::objects(&cpu, &src.join("ggml-cpu"), &cpu_files));
+    println!("cargo::rerun-if-changed={GUARD}");
+    let mut guard = base.clone();
+    if guard.get_compiler().is_like_msvc() {
+        // With the usual /EHsc, C functions are assumed not to throw.
+        guard.flag("/EHs");
+    }
+    objects.extend(self::objects(&guard, Path::new(env!("CARGO_MANIFEST_DIR")), &[GUARD]));
     base.cpp(true).objects(objects).try_compile("ggshape_ggml")?;
     if env::var("CARGO_CFG_TARGET_OS")? == "windows" {
         println!("cargo::rustc-link-lib=ws2_32");
