@@ -68,6 +68,7 @@ impl Sites {
 
     fn add(&mut self, device: Device) -> Result<Site> {
         device.check()?;
+        device.open()?;
         Ok(Site(self.devices.iter().position(|&known| known == device).unwrap_or_else(|| {
             let site = Site(self.devices.len());
             let shares_memory = device.kind() == DeviceKind::Accelerator

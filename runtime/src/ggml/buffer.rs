@@ -1,4 +1,4 @@
-use super::{Device, string};
+use super::{Device, library::FreeBuffer, string};
 use crate::{Error, Result, checkpoint::Bytes};
 use ggshape_sys::*;
 use memmap2::MmapMut;
@@ -76,6 +76,8 @@ pub(crate) struct Buffer {
     /// How far the first usable byte is from the base that ggml was given.
     pub(super) skew: usize,
     len: usize,
+    /// That of the library that allocated it, if one did.
+    free: Option<FreeBuffer>,
     _backing: Option<Arc<dyn Send + Sync>>,
 }
 
@@ -112,7 +114,8 @@ impl Buffer {
         let raw = raw.ok_or_else(|| kind.device.check().err().unwrap_or_else(refused))?;
         // SAFETY: the buffer is new, so nothing else uses it.
         unsafe { ggml_backend_buffer_clear(raw.as_ptr(), 0) };
-        Ok(Arc::new(Self { raw, skew: 0, len: bytes, _backing: None }))
+        let free = kind.device.library_free();
+        Ok(Arc::new(Self { raw, skew: 0, len: bytes, free, _backing: None }))
     }
 
     /// A file's bytes, for weights that are used in place. No op writes to a weight.
@@ -135,7 +138,7 @@ impl Buffer {
             ggml_backend_cpu_buffer_from_ptr(start.wrapping_sub(skew).cast(), len + skew)
         };
         let raw = NonNull::new(raw).expect("ggml only wraps the pointer");
-        Arc::new(Self { raw, skew, len, _backing: Some(backing) })
+        Arc::new(Self { raw, skew, len, free: None, _backing: Some(backing) })
     }
 
     pub fn len(&self) -> usize {
@@ -146,6 +149,6 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         // SAFETY: each context that has a tensor here holds an `Arc` to the buffer, so none is left.
-        unsafe { ggml_backend_buffer_free(self.raw.as_ptr()) };
+        unsafe { free_buffer_with(self.free, self.raw.as_ptr()) };
     }
 }

@@ -4,6 +4,7 @@ mod buffer;
 mod context;
 mod custom;
 mod device;
+mod exception;
 mod executor;
 mod library;
 mod ops;

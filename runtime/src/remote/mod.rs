@@ -81,7 +81,8 @@ impl Device {
         Ok(devices.clone())
     }
 
-    /// Fails if the device is a worker's and has been lost. It first waits for the worker to finish.
+    /// Fails if the device has been lost: its backend has thrown an exception, or its worker is gone.
+    /// It first waits for a worker to finish.
     pub fn check(self) -> Result<()> {
         self.check_so_far()?;
         Ok(self.remote().map_or(Ok(()), |remote| remote.connection().settle())?)
@@ -89,7 +90,7 @@ impl Device {
 
     /// As [`Self::check`], without the round trip: it knows only of failures that have shown.
     pub(crate) fn check_so_far(self) -> Result<()> {
-        let Some(remote) = self.remote() else { return Ok(()) };
+        let Some(remote) = self.remote() else { return self.check_exceptions() };
         Ok(take_report().map_or_else(|| remote.connection().status(), Err)?)
     }
 
