@@ -36,6 +36,7 @@ builders! {
     div(a, b) = ggml_div(a, b);
     unary(x; op: ggml_unary_op) = ggml_unary(x, op);
     affine(x; scale: f32, shift: f32) = ggml_scale_bias(x, scale, shift);
+    square(x) = ggml_sqr(x);
     sqrt(x) = ggml_sqrt(x);
     log(x) = ggml_log(x);
     sin(x) = ggml_sin(x);
@@ -123,7 +124,7 @@ impl Context {
         if self.extent(x) == ne { x } else { self.reshape_view(x, ne) }
     }
 
-    /// A product of floats that asks a GPU to sum in f32.
+    /// A product that asks a GPU to sum in f32.
     pub fn mul_mat_f32(&mut self, a: Tensor, b: Tensor) -> Tensor {
         let product = self.mul_mat(a, b);
         // SAFETY: the header is alive.

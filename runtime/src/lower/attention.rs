@@ -169,6 +169,7 @@ impl Lowering<'_> {
             };
             return if seq < FLASH_TILE { mixed } else { self.restore_nans(mixed, q, k) };
         }
+        let [k, by_head] = [k, by_head].map(|view| self.factor(view));
         let scores = self.ggml.mul_mat_f32(k, by_head);
         let weights = match bias {
             Some(bias) => {

@@ -10,6 +10,9 @@ use std::f32::consts::FRAC_2_PI;
 
 impl Lowering<'_> {
     pub(super) fn unary(&mut self, function: Unary, x: Tensor) -> Tensor {
+        if function == Unary::Tanh && self.has_rough_tanh() {
+            return self.composed_tanh(x);
+        }
         let ggml = &mut self.ggml;
         match function {
             Unary::Affine { scale, shift } => ggml.affine(x, scale, shift),
@@ -64,6 +67,8 @@ impl Lowering<'_> {
         match function {
             Binary::Add => self.ggml.add(a, b),
             Binary::Sub => self.ggml.sub(a, b),
+            // Vulkan would fuse an activation into the product, and then read its unwritten result.
+            Binary::Mul if a == b => self.ggml.square(a),
             Binary::Mul => self.ggml.mul(a, b),
             Binary::Div => self.ggml.div(a, b),
         }

@@ -76,8 +76,7 @@ impl Lowering<'_> {
         let tokens = self.ggml.extent(x).iter().product::<usize>() / columns;
         let x = self.ggml.reshape(x, [columns, tokens, 1, 1]);
         match self.level() {
-            _ if placement.kind.is_quantised() => self.ggml.mul_mat(weight, x),
-            Some(level) if placement.form == Form::Plain => {
+            Some(level) if placement.form == Form::Plain && !placement.kind.is_quantised() => {
                 let kernel = DotMatMul { level, kind: placement.kind, rows, columns };
                 self.ggml.custom(kernel, &[weight, x], GGML_TYPE_F32, [rows, tokens, 1, 1])
             }

@@ -7,6 +7,7 @@
 mod attention;
 mod chain;
 mod elementwise;
+mod gpu_faults;
 mod image;
 mod layout;
 mod matrix;

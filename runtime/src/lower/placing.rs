@@ -1,6 +1,6 @@
 //! Chooses each node's device, and brings its operands there.
 
-use super::{Common, Lowering};
+use super::{Common, Lowering, gpu_faults::unsound_part};
 use crate::{
     Error, Fallback, NodeId, Op, Result, ggml::Tensor, graph::Native, kernels::Level, sites::Site,
 };
@@ -92,6 +92,8 @@ impl Lowering<'_> {
             let device = self.layout.sites.device(ggml.site_of(tensor));
             ggml.check_support(tensor, device).err().map(|part| (device, part))
         });
+        let device = self.layout.sites.device(ggml.site);
+        let refusal = refusal.or_else(|| Some((device, unsound_part(node, device)?)));
         let Some((device, part)) = refusal else { return Ok(()) };
         if ggml.site == Site::HOST || self.lacking.contains_key(&id) {
             let problem = format!("{device:?} cannot compute ggml's {part} for {:?}", node.shape);
