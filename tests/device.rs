@@ -12,7 +12,7 @@ pub fn other() -> Option<Device> {
     *DEVICE
 }
 
-/// Whether to leave out the local targets, as a run through a worker does: a plain run has them.
+/// Whether to leave out the local targets, as a run on another device does: a plain run has them.
 pub fn is_alone() -> bool {
-    env::var_os("GGSHAPE_TEST_WORKER").is_some()
+    other().is_some()
 }
