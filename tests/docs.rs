@@ -2,6 +2,7 @@
 
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/architecture.md")]
+#[doc = include_str!("../docs/backends.md")]
 #[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/embedding.md")]
 #[doc = include_str!("../docs/performance.md")]
