@@ -36,7 +36,7 @@ pub(crate) struct Context {
     pools: Vec<HeaderPool>,
     headers: Vec<Header>,
     buffers: Vec<Arc<Buffer>>,
-    pub(super) custom_ops: Vec<Arc<CustomOp>>,
+    pub(super) custom_ops: Vec<(Tensor, Arc<CustomOp>)>,
     pub(super) alarm: Arc<Alarm>,
 }
 

@@ -155,7 +155,7 @@ impl Context {
     ) -> Tensor {
         let op = Arc::new(CustomOp { kernel: Box::new(kernel), alarm: self.alarm.clone() });
         let user_data = Arc::as_ptr(&op).cast_mut().cast();
-        self.custom_ops.push(op);
+        self.custom_ops.push((Tensor(self.tensors().len()), op));
         let [ne0, ne1, ne2, ne3] = ne.map(|size| size as i64);
         self.add_tensor(sources, |context, sources| {
             let (list, count) = (sources.as_ptr().cast_mut(), sources.len() as c_int);
@@ -176,6 +176,26 @@ impl Context {
                 )
             }
         })
+    }
+}
+
+impl Context {
+    /// Where these tensors' kernels are in the list, if nothing else among them is computed.
+    pub(super) fn only_kernels(&self, tensors: Range<usize>) -> Option<Range<usize>> {
+        let place = |end| self.custom_ops.partition_point(|(tensor, _)| tensor.0 < end);
+        let kernels = place(tensors.start)..place(tensors.end);
+        let computed = tensors.map(Tensor).filter(|&tensor| self.is_computed(tensor));
+        (computed.count() == kernels.len()).then_some(kernels)
+    }
+
+    /// Runs one kernel of that list on this thread.
+    ///
+    /// # Safety
+    /// Its tensors are bound, and nothing else uses its result.
+    pub(super) unsafe fn run_kernel(&self, index: usize) {
+        let (tensor, op) = &self.custom_ops[index];
+        // SAFETY: these are the node and the op that ggml would pass.
+        unsafe { enter(self.raw(*tensor), 0, 1, Arc::as_ptr(op).cast_mut().cast()) };
     }
 }
 

@@ -30,8 +30,11 @@ impl Brakes<'_> {
     /// `brakes` points to a `Brakes`.
     unsafe extern "C" fn are_on(brakes: *mut c_void) -> bool {
         // SAFETY: the caller's promise.
-        let Self { alarm, canceller } = unsafe { &*brakes.cast::<Self>() };
-        alarm.is_raised() || canceller.is_some_and(Canceller::is_pending)
+        unsafe { &*brakes.cast::<Self>() }.are_wanted()
+    }
+
+    fn are_wanted(&self) -> bool {
+        self.alarm.is_raised() || self.canceller.is_some_and(Canceller::is_pending)
     }
 
     fn check(&self) -> Result<()> {
@@ -86,8 +89,18 @@ impl Executor {
                 return self.compute_on_device(piece.site, graph, is_timed || is_commit);
             };
             let take = || Lease::take(plan.n_threads as usize, self.layout.target.cores);
+            let threadpool = lease.get_or_insert_with(take).raw();
+            // For a small model, entering ggml's loop is a tenth of the call.
+            if let Some(kernels) = piece.kernels.clone().filter(|_| plan.n_threads == 1) {
+                let may_go_on = |_: &usize| !brakes.are_wanted();
+                // SAFETY: the schedule is bound, and is this call's alone.
+                kernels
+                    .take_while(may_go_on)
+                    .for_each(|index| unsafe { context.run_kernel(index) });
+                return Ok(());
+            }
             let mut plan = ggml_cplan {
-                threadpool: lease.get_or_insert_with(take).raw(),
+                threadpool,
                 work_data: scratch
                     .map_or(ptr::null_mut(), |scratch| context.header(scratch).data.cast()),
                 abort_callback,

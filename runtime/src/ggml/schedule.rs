@@ -14,6 +14,8 @@ pub(super) struct Piece {
     pub transfers: Vec<Tensor>,
     /// Nothing, if it only transfers. It never changes, so a backend can replay it.
     pub graph: Option<(*mut ggml_cgraph, HeaderPool)>,
+    /// The Rust kernels that it consists of, if it has none of ggml's.
+    pub kernels: Option<Range<usize>>,
     tensors: Range<usize>,
 }
 
@@ -44,7 +46,7 @@ impl Piece {
             }
             (graph, memory)
         });
-        Self { site, transfers, graph, tensors }
+        Self { site, transfers, graph, kernels: context.only_kernels(tensors.clone()), tensors }
     }
 }
 
