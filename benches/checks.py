@@ -2,13 +2,16 @@
 
 import statistics
 import sys
+from pathlib import Path
 
 import files
-from check_conversion import CHUNKS, CONTEXT, TEXT, perplexity
-from programs import figures, ggshape, llama_cpp, probes
+from check_conversion import CONTEXT, perplexity
+from programs import execute, figures, ggshape, llama_cpp, probes
 
 NEW_LENGTH_COLUMNS = ["Extra ms", "Repeated call, ms", "Share"]
 ACCURACY_COLUMNS = ["ggshape", "Peer", "Ratio"]
+# Over a few chunks, rounding alone moves llama.cpp's own perplexity by 0.5%.
+CHUNKS = 20
 
 
 def new_length(model: str, length: int, threads: int, rounds: int) -> list[str]:
@@ -30,8 +33,10 @@ def compare(ours: float, peer: str, theirs: float) -> list[str]:
 
 def perplexities(weights: str, threads: int) -> list[str]:
     file = files.language_model("SmolLM2", weights)
-    ours = figures(probes(), "perplexity", file, TEXT, CONTEXT, CHUNKS, "--threads", threads)
-    theirs = perplexity(llama_cpp("llama-perplexity").parent, file, "-t", str(threads))
+    text = Path(execute("scripts/llama-cpp-source").output.strip(), "docs/build.md")
+    ours = figures(probes(), "perplexity", file, text, CONTEXT, CHUNKS, "--threads", threads)
+    programs = llama_cpp("llama-perplexity").parent
+    theirs = perplexity(programs, file, "-t", str(threads), text=text, chunks=CHUNKS)
     return compare(ours["perplexity"], "llama.cpp", theirs)
 
 

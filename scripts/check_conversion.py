@@ -21,11 +21,13 @@ def run(*command: str | Path) -> str:
     return result.stdout.strip() or result.stderr
 
 
-def perplexity(programs: Path, model: Path, *options: str) -> float:
+def perplexity(
+    programs: Path, model: Path, *options: str, text: str | Path = TEXT, chunks: int = CHUNKS
+) -> float:
     """llama.cpp's figure, over the text's first chunks."""
-    text = ["-f", TEXT, "-c", str(CONTEXT), "--chunks", str(CHUNKS)]
+    sample: list[str | Path] = ["-f", text, "-c", str(CONTEXT), "--chunks", str(chunks)]
     progress = re.findall(
-        r"\[\d+\]([\d.]+)", run(programs / "llama-perplexity", "-m", model, *text, *options)
+        r"\[\d+\]([\d.]+)", run(programs / "llama-perplexity", "-m", model, *sample, *options)
     )
     return float(progress[-1])
 
