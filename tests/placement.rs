@@ -133,14 +133,19 @@ impl Stack {
     }
 }
 
+fn stack_checkpoint(prefix: &str) -> Checkpoint {
+    let matrices = (0..8).map(|index| format!("{prefix}blocks.{index}.weight"));
+    let matrices: Vec<String> = matrices.chain([format!("{prefix}table.weight")]).collect();
+    let vectors = ["stem", "head"].map(|name| format!("{prefix}{name}"));
+    let tensors = matrices.iter().map(|name| (&**name, &[16, 16][..], &[0.0; 256][..]));
+    let tensors = tensors.chain(vectors.iter().map(|name| (&**name, &[16][..], &[0.0; 16][..])));
+    Checkpoint::from_tensors(tensors).unwrap()
+}
+
 /// The bytes of the weights on each of these devices.
 fn stack_weights<const N: usize>(options: Options, devices: [Device; N]) -> [usize; N] {
-    let matrices: Vec<String> = (0..8).map(|index| format!("blocks.{index}.weight")).collect();
-    let matrices = matrices.iter().map(|name| &**name).chain(["table.weight"]);
-    let tensors = matrices.map(|name| (name, &[16, 16][..], &[0.0; 256][..]));
-    let tensors = tensors.chain(["stem", "head"].map(|name| (name, &[16][..], &[0.0; 16][..])));
     let options = options.kernels(ggshape::Kernels::Ggml);
-    let blueprint = Blueprint::new(Checkpoint::from_tensors(tensors).unwrap(), options).unwrap();
+    let blueprint = Blueprint::new(stack_checkpoint(""), options).unwrap();
     let plan = blueprint.plan_call(Stack::forward, &[]).unwrap();
     devices.map(|device| share(&plan, device).weights)
 }
@@ -156,6 +161,18 @@ fn layers_are_shared_by_free_memory_or_by_count() {
     assert_eq!(shares, [5 * matrix + vector, vector + 3 * matrix, matrix]);
     let first = Options::new().device(small).first_layers(3).place("blocks.1", large);
     assert_eq!(stack_weights(first, [small, large]), [vector + 2 * matrix, matrix]);
+}
+
+#[test]
+fn a_module_with_weights_of_its_own_does_not_take_its_blocks_along() {
+    #[module]
+    struct Outer {
+        stack: Stack,
+    }
+    let options = Options::new().device(DEVICES.large).first_layers(1);
+    let blueprint = Blueprint::<Outer>::new(stack_checkpoint("stack."), options).unwrap();
+    let plan = blueprint.plan_call(|outer, x| outer.stack.forward(x), &[]).unwrap();
+    assert_eq!(share(&plan, DEVICES.large).weights, 1024 + 2 * 64);
 }
 
 #[test]

@@ -36,8 +36,10 @@ pub(crate) struct Sites {
     devices: Vec<Device>,
     /// For each site, the one whose memory it works in.
     memories: Vec<Site>,
-    /// By module: first those that the user named, then those that go with a layer.
-    rules: [HashMap<String, Site>; 2],
+    /// The modules that the user placed. Each takes what is below it along.
+    named: HashMap<String, Site>,
+    /// The blocks, and the modules that go with them.
+    shared: HashMap<String, Site>,
     rest: Site,
     pub is_strict: bool,
 }
@@ -54,7 +56,7 @@ impl Sites {
                 return Err(unknown_module(module, manifest));
             }
             let site = sites.add(*device)?;
-            sites.rules[0].insert(module.clone(), site);
+            sites.named.insert(module.clone(), site);
         }
         if options.first_layers.is_some() || !options.split.is_empty() {
             let mut layers = layers(checkpoint, manifest);
@@ -89,7 +91,7 @@ impl Sites {
         {
             let middle = (end - layer.bytes / 2.0) / all_bytes * ends[ends.len() - 1];
             let site = among[ends.partition_point(|&end| end < middle).min(among.len() - 1)];
-            self.rules[1].extend(layer.modules.iter().map(|&module| (module.into(), site)));
+            self.shared.extend(layer.modules.iter().map(|&module| (module.into(), site)));
         }
     }
 
@@ -118,10 +120,14 @@ impl Sites {
 
     /// Where a module is placed.
     pub fn of(&self, module: &str) -> Site {
-        let rules = self.rules.iter().filter(|rules| !rules.is_empty());
-        let mut found =
-            rules.flat_map(|rules| ancestors(module).filter_map(|path| rules.get(path)));
-        found.next().copied().unwrap_or(self.rest)
+        if self.named.is_empty() && self.shared.is_empty() {
+            return self.rest;
+        }
+        let named = ancestors(module).find_map(|path| self.named.get(path));
+        named
+            .or_else(|| self.shared.get(block(module).unwrap_or(module)))
+            .copied()
+            .unwrap_or(self.rest)
     }
 
     /// Fails if a device has been lost.
