@@ -40,7 +40,9 @@ fn targets() -> Vec<Options> {
         .map(|kernels| Options { kernels, ..options.clone() });
     let modules = ["Values", "state", "Projection"].map(|module| (module.into(), second));
     let modules = modules.into_iter().chain([("Table".into(), Device::cpu().unwrap())]).collect();
-    let mixed = Options { device: Some(first), modules, ..options.clone() };
+    // Narrowing changes an op's shape, and so here its device and its last bits.
+    let skipped = vec![Pass::OneThread, Pass::NarrowEarly];
+    let mixed = Options { device: Some(first), modules, skipped, ..options.clone() };
     let other = device::other().map(|device| Options { device: Some(device), ..options });
     cpu.into_iter().chain([mixed]).filter(|_| !device::is_alone()).chain(other).collect()
 }
