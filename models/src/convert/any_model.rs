@@ -31,9 +31,8 @@ pub fn plan<'a>(
             return Err(format!("`{name}` is used both as it is and transposed").into());
         }
         let is_matrix = uses.iter().all(|weight| weight.role != Role::Values);
-        let fits = |kind: &WeightType| is_matrix && shape.width().is_multiple_of(kind.block_len());
         let unconverted = stored.stored.clone().unwrap_or(WeightType::F32);
-        let kind = [kind, WeightType::Q8_0].into_iter().find(fits).unwrap_or(unconverted);
+        let kind = kind.for_rows_of(shape.width()).filter(|_| is_matrix).unwrap_or(unconverted);
         match is_transposed {
             false => file.add(name, &stored.shape, kind, TensorSource::Stored(stored))?,
             true => file.add(name, shape, kind, super::tensors::transposed(stored))?,

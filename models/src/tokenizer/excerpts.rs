@@ -65,10 +65,6 @@ impl Excerpts {
         ByteLevelDecoder::new().decode(ids.map(|id| tokens[id].clone()).collect())
     }
 
-    pub fn id_of(&self, token: &str) -> Option<u32> {
-        self.vocabulary.entries().find_map(|(id, text, _)| (text == token).then_some(id))
-    }
-
     fn excerpt(&self, text: &str) -> Result<Tokenizer, Problem> {
         let spelled: String = text.bytes().map(spelling).collect();
         let mut suffixes: Vec<&str> =

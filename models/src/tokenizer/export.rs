@@ -45,7 +45,10 @@ pub(crate) fn export(checkpoint: &Checkpoint, size: usize, file: &mut GgufWriter
 
     let mut roles = BTreeMap::new();
     for (name, role) in ROLES {
-        let spelled = definition.roles.get(name).and_then(|text| tokenizer.id_of(text));
+        let spelled = match definition.roles.get(name) {
+            Some(text) => tokenizer.for_text(text)?.token_to_id(text),
+            None => None,
+        };
         let numbered = || id(&checkpoint.config().get(&format!("{name}_id"))?);
         roles.extend(spelled.or_else(numbered).map(|token| (role, token)));
     }

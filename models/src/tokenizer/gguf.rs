@@ -10,8 +10,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub fn read(config: &Config) -> Result<Definition, Problem> {
-    let vocabulary = vocabulary(config)?;
-    Ok(define(config, &vocabulary, vocabulary.describe()?))
+    define(config, &vocabulary(config)?)
+}
+
+pub fn define(config: &Config, vocabulary: &Vocabulary) -> Result<Definition, Problem> {
+    Ok(around(config, vocabulary, vocabulary.describe()?))
 }
 
 pub fn vocabulary(config: &Config) -> Result<Vocabulary, Problem> {
@@ -19,10 +22,11 @@ pub fn vocabulary(config: &Config) -> Result<Vocabulary, Problem> {
 }
 
 pub fn end_tokens(config: &Config, vocabulary: &Vocabulary) -> Vec<u32> {
-    define(config, vocabulary, json!({"added_tokens": vocabulary.added_tokens()})).end_tokens
+    around(config, vocabulary, json!({"added_tokens": vocabulary.added_tokens()})).end_tokens
 }
 
-fn define(config: &Config, vocabulary: &Vocabulary, json: Value) -> Definition {
+/// The definition whose tokenizer is `json`.
+fn around(config: &Config, vocabulary: &Vocabulary, json: Value) -> Definition {
     let keys = Keys(config);
     let spelling = |role| Some(vocabulary.spelling(keys.token(role)?).ok()?.to_owned());
     let ends = ["eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"];

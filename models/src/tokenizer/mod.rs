@@ -54,12 +54,16 @@ impl Tokenizer {
     /// `tokenizer.model`, or else `vocab.json` and `merges.txt`, or else `vocab.txt`.
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
         let (config, model) = (checkpoint.config(), checkpoint.name());
-        let listed = (checkpoint.format() == Format::Gguf).then(|| gguf::vocabulary(config));
-        let Some(vocabulary) = listed.and_then(Result::ok).filter(Excerpts::suit) else {
+        if checkpoint.format() != Format::Gguf {
             return Self::new(Definition::of(checkpoint)?, model);
-        };
+        }
+        let refuse = |why| failure(model, why);
+        let vocabulary = gguf::vocabulary(config).map_err(refuse)?;
+        if !Excerpts::suit(&vocabulary) {
+            return Self::new(gguf::define(config, &vocabulary).map_err(refuse)?, model);
+        }
         let end_tokens = gguf::end_tokens(config, &vocabulary);
-        let excerpts = Excerpts::new(vocabulary).map_err(|why| failure(model, why))?;
+        let excerpts = Excerpts::new(vocabulary).map_err(refuse)?;
         Ok(Self { inner: Inner::Excerpts(excerpts.into()), end_tokens, model: model.into() })
     }
 
@@ -98,22 +102,19 @@ impl Tokenizer {
         self.end_tokens.contains(&token)
     }
 
-    fn id_of(&self, token: &str) -> Option<u32> {
+    /// One that is right for this text.
+    fn for_text(&self, text: &str) -> Result<tokenizers::Tokenizer> {
         match &self.inner {
-            Inner::Whole(whole) => whole.token_to_id(token),
-            Inner::Excerpts(excerpts) => excerpts.id_of(token),
+            Inner::Whole(whole) => Ok(whole.clone()),
+            Inner::Excerpts(excerpts) => {
+                excerpts.for_text(text).map_err(|why| failure(&self.model, why))
+            }
         }
     }
 
     fn encode_with(&self, text: &str, options: EncodeOptions) -> Result<Vec<u32>> {
-        let inner = match &self.inner {
-            Inner::Whole(whole) => whole,
-            Inner::Excerpts(excerpts) => {
-                &excerpts.for_text(text).map_err(|why| failure(&self.model, why))?
-            }
-        };
         // A saved tokenizer can carry the padding and truncation of its training run.
-        let encodings = inner.encode(text, &options.without_padding());
+        let encodings = self.for_text(text)?.encode(text, &options.without_padding());
         Ok(encodings.wait().map_err(|why| failure(&self.model, why))?[0].ids().to_vec())
     }
 }

@@ -45,6 +45,12 @@ impl WeightType {
         self.traits().blck_size as usize
     }
 
+    /// What a matrix that is converted to this type gets: this or else Q8_0, whichever has whole blocks in a
+    /// row of `width`. With neither, it stays as it is.
+    pub fn for_rows_of(self, width: usize) -> Option<Self> {
+        [self, Self::Q8_0].into_iter().find(|kind| width.is_multiple_of(kind.block_len()))
+    }
+
     /// The bytes of one block.
     pub fn block_bytes(self) -> usize {
         self.traits().type_size

@@ -1,12 +1,11 @@
 //! Runs ggml's RPC server.
 
-use crate::{Device, DeviceKind, Error, Result};
+use crate::{Device, DeviceKind, Error, Options, Result, options::Target};
 use ggshape_sys::*;
 use std::{
     ffi::{CString, c_char},
     io,
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs},
-    num::NonZero,
     ptr,
     thread::{self, JoinHandle},
     time::Duration,
@@ -35,12 +34,8 @@ impl Server {
         let devices = if devices.is_empty() { default_devices()? } else { devices.to_vec() };
         if let Some(remote) = devices.iter().find(|device| device.is_remote()) {
             return Err(Error::Device(format!("{remote:?} is another worker's to serve")));
-        } else if threads == Some(0) {
-            return Err(Error::Config("the thread count must be at least 1".into()));
         }
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let threads = threads.unwrap_or(cores).min(cores).min(GGML_MAX_N_THREADS as usize);
-
+        let threads = Target::new(&Options { threads, ..Options::default() })?.threads;
         let start = || {
             let (address, served) = (free_address(address)?, devices.clone());
             let builder = thread::Builder::new().name("ggml-rpc".into()).stack_size(STACK_BYTES);

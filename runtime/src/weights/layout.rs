@@ -218,13 +218,9 @@ fn choose_form(
     (site, sites): (Site, &Sites),
 ) -> Placement {
     let WeightDecl { role, shape, is_transposed, .. } = *weight;
-    let has_whole_blocks = |kind: &WeightType| shape.width().is_multiple_of(kind.block_len());
-    let kind = match (role, options.weights) {
-        (Role::Values, _) => WeightType::F32,
-        (_, Some(kind)) => {
-            [kind, WeightType::Q8_0].into_iter().find(has_whole_blocks).unwrap_or(stored)
-        }
-        (_, None) => stored,
+    let kind = match role {
+        Role::Values => WeightType::F32,
+        _ => options.weights.and_then(|kind| kind.for_rows_of(shape.width())).unwrap_or(stored),
     };
     let (name, memory, level) = (weight.tensor.clone(), sites.memory(site), target.level_at(site));
     let mut placement = Placement {
